@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.22)
+project(opgrad VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Operators with gradients of any order, fused for the CPU")
+
+option(OPGRAD_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+include(tools/cmake/settings.cmake)
+include(tools/cmake/dependencies.cmake)
+include(tools/cmake/library.cmake)
+
+if(OPGRAD_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,14 @@
+# Each *_test.cc becomes a program of that name, and each of its tests a CTest case.
+
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
+foreach(source ${test_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  # Tests spend their time in the library, and compile three times as fast unoptimised.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE opgrad::opgrad GTest::gmock_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endforeach()

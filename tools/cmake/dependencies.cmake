@@ -1,0 +1,13 @@
+# tools/packages.txt names the Debian packages that provide these.
+
+find_package(Protobuf REQUIRED)
+find_package(fmt REQUIRED)
+find_package(gflags REQUIRED)
+find_package(glog REQUIRED)
+find_package(hwy REQUIRED)
+find_package(dnnl REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
