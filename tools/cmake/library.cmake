@@ -8,7 +8,12 @@ add_library(opgrad::opgrad ALIAS opgrad)
 set_target_properties(opgrad PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(opgrad PUBLIC cxx_std_20)
-target_compile_options(opgrad PRIVATE -fno-semantic-interposition -fno-math-errno)
+# Without contraction, each inlined copy of an expression rounds alike.
+target_compile_options(opgrad PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
+# Every Highway target compiles each vector loop once more. Keep AVX-512, AVX2, NEON and the
+# baseline; Highway gives better targets lower bits, so the differences name whole ranges.
+target_compile_definitions(opgrad PRIVATE
+  "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|(HWY_NEON-(2LL<<HWY_HIGHEST_TARGET_BIT_X86)))")
 target_include_directories(opgrad PUBLIC $<BUILD_INTERFACE:${OPGRAD_INCLUDE_DIR}>)
 target_include_directories(opgrad SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(opgrad
