@@ -12,3 +12,7 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE opgrad::opgrad GTest::gmock_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endforeach()
+
+# The exhaustive form of vector_math_test, which takes too long to be a test.
+add_executable(ulp_sweep EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/bench/ulp_sweep.cc)
+target_link_libraries(ulp_sweep PRIVATE opgrad::opgrad fmt::fmt gflags)

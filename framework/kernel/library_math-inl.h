@@ -51,56 +51,80 @@ HWY_NOINLINE hn::Vec<D> EachLane(Scalar scalar, D d, V... vectors) {
   return hn::LoadU(d, inputs[0].at);
 }
 
-// Defines Std##Name, and Name, which is SLEEF's `name` with the error bound `ulp` (in tenths) and
-// the parameters `...` of type Raw. sleef.h is of no use, since it declares only the functions that
-// the compiler's command line has the instructions for.
-#undef OPGRAD_LIBRARY_FUNCTION
-#undef OPGRAD_SLEEF_FUNCTION
+// Where a function of SLEEF's falls short of the standard library's.
+inline constexpr int kNoFlaw = 0;
+inline constexpr int kOverflowsEarly = 1;   // Gives infinity or NaN for some finite results.
+inline constexpr int kLosesSubnormals = 2;  // Is x near zero, but rounds the last bit or sign away.
+
+template <int kFlaws, class Scalar, class D, class V, class... More>
+HWY_INLINE V Repair(Scalar scalar, D d, V result, V x, More... more) {
+  if constexpr ((kFlaws & kLosesSubnormals) != 0) {
+    const V least_normal = hn::Set(d, std::numeric_limits<hn::TFromD<D>>::min());
+    result = hn::IfThenElse(hn::Lt(hn::Abs(x), least_normal), x, result);
+  }
+  if constexpr ((kFlaws & kOverflowsEarly) != 0) {
+    const auto finite = hn::IsFinite(result);
+    if (HWY_UNLIKELY(!hn::AllTrue(d, finite))) {
+      result = hn::IfThenElse(finite, result, EachLane(scalar, d, x, more...));
+    }
+  }
+  return result;
+}
+
+// Overloads Name for whole vectors of T with SLEEF's `symbol`, whose parameters are `...`. sleef.h
+// is of no use, since it declares only what the compiler's command line has the instructions for.
+#undef OPGRAD_SLEEF_OVERLOAD
 #ifdef OPGRAD_SLEEF_FLOAT
-#define OPGRAD_SLEEF_FUNCTION(Name, symbol, T, ...)                  \
-  namespace sleef_##T {                                              \
-    using Raw = decltype(hn::Vec<hn::ScalableTag<T>>::raw);          \
-    extern "C" [[gnu::const]] Raw symbol(__VA_ARGS__) noexcept;      \
-  }                                                                  \
-  template <class... V>                                              \
-  HWY_INLINE auto Name(hn::ScalableTag<T>, V... v) {                 \
-    return hn::Vec<hn::ScalableTag<T>>{sleef_##T::symbol(v.raw...)}; \
+#define OPGRAD_SLEEF_OVERLOAD(Name, T, symbol, flaws, ...)                 \
+  namespace sleef_##T {                                                    \
+    using Raw = decltype(hn::Vec<hn::ScalableTag<T>>::raw);                \
+    extern "C" [[gnu::const]] Raw symbol(__VA_ARGS__) noexcept;            \
+  }                                                                        \
+  template <class... V>                                                    \
+  HWY_INLINE auto Name(hn::ScalableTag<T> d, V... v) {                     \
+    const hn::Vec<hn::ScalableTag<T>> result{sleef_##T::symbol(v.raw...)}; \
+    return Repair<flaws>(Scalar##Name(), d, result, v...);                 \
   }
 #else
-#define OPGRAD_SLEEF_FUNCTION(...)
+#define OPGRAD_SLEEF_OVERLOAD(...)
 #endif
-#define OPGRAD_LIBRARY_FUNCTION(Name, name, ulp, ...)                             \
-  template <class D, class... V>                                                  \
-  HWY_INLINE hn::Vec<D> Std##Name(D d, V... v) {                                  \
-    return EachLane([](auto... x) HWY_ATTR { return std::name(x...); }, d, v...); \
-  }                                                                               \
-  template <class D, class... V>                                                  \
-  HWY_INLINE hn::Vec<D> Name(D d, V... v) {                                       \
-    return Std##Name(d, v...);                                                    \
-  }                                                                               \
-  OPGRAD_SLEEF_FUNCTION(Name, OPGRAD_SLEEF_FLOAT(name, ulp), float, __VA_ARGS__)  \
-  OPGRAD_SLEEF_FUNCTION(Name, OPGRAD_SLEEF_DOUBLE(name, ulp), double, __VA_ARGS__)
 
-OPGRAD_LIBRARY_FUNCTION(Exp, exp, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Expm1, expm1, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Log, log, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Log1p, log1p, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Pow, pow, u10, Raw, Raw)
-OPGRAD_LIBRARY_FUNCTION(Erf, erf, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Erfc, erfc, u15, Raw)
-OPGRAD_LIBRARY_FUNCTION(Sin, sin, u35, Raw)
-OPGRAD_LIBRARY_FUNCTION(Cos, cos, u35, Raw)
-OPGRAD_LIBRARY_FUNCTION(Tan, tan, u35, Raw)
-OPGRAD_LIBRARY_FUNCTION(Asin, asin, u35, Raw)
-OPGRAD_LIBRARY_FUNCTION(Acos, acos, u35, Raw)
-OPGRAD_LIBRARY_FUNCTION(Atan, atan, u35, Raw)
-OPGRAD_LIBRARY_FUNCTION(Atan2, atan2, u35, Raw, Raw)
-OPGRAD_LIBRARY_FUNCTION(Sinh, sinh, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Cosh, cosh, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Tanh, tanh, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Asinh, asinh, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Acosh, acosh, u10, Raw)
-OPGRAD_LIBRARY_FUNCTION(Atanh, atanh, u10, Raw)
+// Defines Name(d, vectors...) as std::name. `ulp` is SLEEF's error bound, in tenths.
+#undef OPGRAD_LIBRARY_FUNCTION
+#define OPGRAD_LIBRARY_FUNCTION(Name, name, ulp, flaws, ...)                            \
+  struct Scalar##Name {                                                                 \
+    template <typename... T>                                                            \
+    auto operator()(T... x) const {                                                     \
+      return std::name(x...);                                                           \
+    }                                                                                   \
+  };                                                                                    \
+  template <class D, class... V>                                                        \
+  HWY_INLINE hn::Vec<D> Name(D d, V... v) {                                             \
+    return EachLane(Scalar##Name(), d, v...);                                           \
+  }                                                                                     \
+  OPGRAD_SLEEF_OVERLOAD(Name, float, OPGRAD_SLEEF_FLOAT(name, ulp), flaws, __VA_ARGS__) \
+  OPGRAD_SLEEF_OVERLOAD(Name, double, OPGRAD_SLEEF_DOUBLE(name, ulp), flaws, __VA_ARGS__)
+
+OPGRAD_LIBRARY_FUNCTION(Exp, exp, u10, kOverflowsEarly, Raw)
+OPGRAD_LIBRARY_FUNCTION(Expm1, expm1, u10, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Log, log, u10, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Log1p, log1p, u10, kOverflowsEarly | kLosesSubnormals, Raw)
+OPGRAD_LIBRARY_FUNCTION(Pow, pow, u10, kOverflowsEarly, Raw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Erf, erf, u10, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Erfc, erfc, u15, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Sin, sin, u35, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Cos, cos, u35, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Tan, tan, u35, kLosesSubnormals, Raw)
+OPGRAD_LIBRARY_FUNCTION(Asin, asin, u35, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Acos, acos, u35, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Atan, atan, u35, kNoFlaw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Atan2, atan2, u35, kNoFlaw, Raw, Raw)
+OPGRAD_LIBRARY_FUNCTION(Sinh, sinh, u10, kOverflowsEarly | kLosesSubnormals, Raw)
+OPGRAD_LIBRARY_FUNCTION(Cosh, cosh, u10, kOverflowsEarly, Raw)
+OPGRAD_LIBRARY_FUNCTION(Tanh, tanh, u10, kLosesSubnormals, Raw)
+OPGRAD_LIBRARY_FUNCTION(Asinh, asinh, u10, kOverflowsEarly | kLosesSubnormals, Raw)
+OPGRAD_LIBRARY_FUNCTION(Acosh, acosh, u10, kOverflowsEarly, Raw)
+OPGRAD_LIBRARY_FUNCTION(Atanh, atanh, u10, kLosesSubnormals, Raw)
 
 }  // namespace opgrad::HWY_NAMESPACE::library
 HWY_AFTER_NAMESPACE();

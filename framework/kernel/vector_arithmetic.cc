@@ -13,20 +13,26 @@ HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
-OPGRAD_DEFINE_LOOP(Add, kUnrollCheap, hn::Add(a, b), V a, V b)
-OPGRAD_DEFINE_LOOP(Subtract, kUnrollCheap, hn::Sub(a, b), V a, V b)
-OPGRAD_DEFINE_LOOP(Multiply, kUnrollCheap, hn::Mul(a, b), V a, V b)
+// Where Highway emulates rounding, a zero can come out with the wrong sign.
+template <class V>
+HWY_INLINE V KeepSign(V rounded, V x) {
+  return HWY_TARGET == HWY_STATIC_TARGET ? hn::CopySign(rounded, x) : rounded;
+}
+
+OPGRAD_DEFINE_LOOP(Add, kUnrolled, hn::Add(a, b), V a, V b)
+OPGRAD_DEFINE_LOOP(Subtract, kUnrolled, hn::Sub(a, b), V a, V b)
+OPGRAD_DEFINE_LOOP(Multiply, kUnrolled, hn::Mul(a, b), V a, V b)
 OPGRAD_DEFINE_LOOP(Divide, 1, hn::Div(a, b), V a, V b)
-OPGRAD_DEFINE_LOOP(MultiplyAdd, kUnrollCheap, hn::MulAdd(a, b, c), V a, V b, V c)
-OPGRAD_DEFINE_LOOP(Negative, kUnrollCheap, hn::Neg(x), V x)
-OPGRAD_DEFINE_LOOP(Abs, kUnrollCheap, hn::Abs(x), V x)
+OPGRAD_DEFINE_LOOP(MultiplyAdd, kUnrolled, hn::MulAdd(a, b, c), V a, V b, V c)
+OPGRAD_DEFINE_LOOP(Negative, kUnrolled, hn::Neg(x), V x)
+OPGRAD_DEFINE_LOOP(Abs, kUnrolled, hn::Abs(x), V x)
 OPGRAD_DEFINE_LOOP(Sqrt, 1, hn::Sqrt(x), V x)
-OPGRAD_DEFINE_LOOP(Floor, kUnrollCheap, hn::Floor(x), V x)
-OPGRAD_DEFINE_LOOP(Ceil, kUnrollCheap, hn::Ceil(x), V x)
-OPGRAD_DEFINE_LOOP(Trunc, kUnrollCheap, hn::Trunc(x), V x)
-OPGRAD_DEFINE_LOOP(Round, kUnrollCheap, hn::Round(x), V x)
-OPGRAD_DEFINE_LOOP(Maximum, kUnrollCheap, Maximum(d, a, b), V a, V b)
-OPGRAD_DEFINE_LOOP(Minimum, kUnrollCheap, Minimum(d, a, b), V a, V b)
+OPGRAD_DEFINE_LOOP(Floor, kUnrolled, KeepSign(hn::Floor(x), x), V x)
+OPGRAD_DEFINE_LOOP(Ceil, kUnrolled, KeepSign(hn::Ceil(x), x), V x)
+OPGRAD_DEFINE_LOOP(Trunc, kUnrolled, KeepSign(hn::Trunc(x), x), V x)
+OPGRAD_DEFINE_LOOP(Round, kUnrolled, KeepSign(hn::Round(x), x), V x)
+OPGRAD_DEFINE_LOOP(Maximum, kUnrolled, Maximum(d, a, b), V a, V b)
+OPGRAD_DEFINE_LOOP(Minimum, kUnrolled, Minimum(d, a, b), V a, V b)
 
 }  // namespace
 }  // namespace opgrad::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// The loops of vector_math.h for exponentials, logarithms and what is made of them.
+// The loops of vector_math.h for exponentials, logarithms, powers and erfc.
 
 #include "opgrad/framework/kernel/vector_export.h"
 #include "opgrad/framework/kernel/vector_math.h"
@@ -13,15 +13,12 @@ HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
-OPGRAD_DEFINE_LOOP(Exp, 1, Exp(d, x), V x)
+OPGRAD_DEFINE_LOOP(Exp, kUnrolled, Exp(d, x), V x)
 OPGRAD_DEFINE_LOOP(Expm1, 1, Expm1(d, x), V x)
 OPGRAD_DEFINE_LOOP(Log, 1, Log(d, x), V x)
 OPGRAD_DEFINE_LOOP(Log1p, 1, Log1p(d, x), V x)
 OPGRAD_DEFINE_LOOP(Pow, 1, Pow(d, x, y), V x, V y)
 OPGRAD_DEFINE_LOOP(Rsqrt, 1, Rsqrt(d, x), V x)
-OPGRAD_DEFINE_LOOP(Sigmoid, 1, Sigmoid(d, x), V x)
-OPGRAD_DEFINE_LOOP(Softplus, 1, Softplus(d, x), V x)
-OPGRAD_DEFINE_LOOP(Erf, 1, Erf(d, x), V x)
 OPGRAD_DEFINE_LOOP(Erfc, 1, Erfc(d, x), V x)
 
 }  // namespace
@@ -37,9 +34,6 @@ OPGRAD_EXPORT_LOOP(Log)
 OPGRAD_EXPORT_LOOP(Log1p)
 OPGRAD_EXPORT_LOOP(Pow)
 OPGRAD_EXPORT_LOOP(Rsqrt)
-OPGRAD_EXPORT_LOOP(Sigmoid)
-OPGRAD_EXPORT_LOOP(Softplus)
-OPGRAD_EXPORT_LOOP(Erf)
 OPGRAD_EXPORT_LOOP(Erfc)
 
 }  // namespace opgrad

@@ -71,9 +71,9 @@ HWY_INLINE void StoreElements(D, hn::Mask<D> mask, bool* to) {
   hn::StoreU(hn::TruncateTo(bytes, ones), bytes, reinterpret_cast<uint8_t*>(to));
 }
 
-// Vectors an iteration for a function of a few instructions, beside which the loop's own count.
-// Longer functions gain nothing from unrolling.
-inline constexpr int kUnrollCheap = 4;
+// Vectors an iteration, where unrolling pays: for a function of so few instructions that the loop's
+// own count, and for a long chain of dependent ones. It does not for one that calls or branches.
+inline constexpr int kUnrolled = 4;
 
 // VectorLoop<Function, Out(In...)>::Run is an ElementLoop that applies Function()(d, vectors...).
 // The last input is float or double; the other inputs and the output are the same, or bool.
@@ -121,16 +121,23 @@ class VectorLoop<Function, Out(In...), kUnroll> {
     int64_t i = 0;
     if constexpr (kUnroll > 1) {
       for (; i + kUnroll * kLanes <= count; i += kUnroll * kLanes) {
-#pragma GCC unroll 8
-        for (int k = 0; k < kUnroll; ++k) RunVector(inputs..., output, i + k * kLanes);
+        RunVectors(std::make_index_sequence<kUnroll>(), inputs + i..., output + i);
       }
     }
-    for (; i < count; i += kLanes) RunVector(inputs..., output, i);
+    for (; i < count; i += kLanes) RunVectors(std::index_sequence<0>(), inputs + i..., output + i);
   }
 
-  static HWY_INLINE void RunVector(const In*... inputs, Out* output, int64_t i) {
-    const D d;
-    StoreElements(d, Function()(d, LoadElements(d, inputs + i)...), output + i);
+  // The stores come last. Since they may alias the inputs, the compiler could otherwise not
+  // interleave the vectors' instructions.
+  template <size_t... kVector>
+  static HWY_INLINE void RunVectors(std::index_sequence<kVector...>, const In*... inputs,
+                                    Out* output) {
+    const decltype(Compute(inputs..., 0)) results[] = {Compute(inputs..., kVector * kLanes)...};
+    (StoreElements(D(), results[kVector], output + kVector * kLanes), ...);
+  }
+
+  static HWY_INLINE auto Compute(const In*... inputs, int64_t i) {
+    return Function()(D(), LoadElements(D(), inputs + i)...);
   }
 };
 

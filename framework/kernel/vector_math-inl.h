@@ -8,6 +8,9 @@
 #define OPGRAD_VECTOR_MATH_INL_H_
 #endif
 
+#include <type_traits>
+
+#include "opgrad/framework/kernel/float_math-inl.h"
 #include "opgrad/framework/kernel/library_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,15 +27,36 @@ using library::Cos;
 using library::Cosh;
 using library::Erf;
 using library::Erfc;
-using library::Exp;
-using library::Expm1;
-using library::Log;
-using library::Log1p;
 using library::Pow;
 using library::Sin;
 using library::Sinh;
 using library::Tan;
-using library::Tanh;
+
+template <class D>
+inline constexpr bool kHasFloatMath = HWY_NATIVE_FMA && std::is_same_v<hn::TFromD<D>, float>;
+
+// Defines a function that is float32::Name where that can be used, and `otherwise` elsewhere.
+#undef OPGRAD_PREFER_FLOAT_MATH
+#define OPGRAD_PREFER_FLOAT_MATH(Name, otherwise) \
+  template <class D, class V>                     \
+  HWY_INLINE V Name(D d, V x) {                   \
+    if constexpr (kHasFloatMath<D>) {             \
+      return float32::Name(d, x);                 \
+    } else {                                      \
+      return otherwise(d, x);                     \
+    }                                             \
+  }
+
+OPGRAD_PREFER_FLOAT_MATH(Exp, library::Exp)
+OPGRAD_PREFER_FLOAT_MATH(Expm1, library::Expm1)
+OPGRAD_PREFER_FLOAT_MATH(Log, library::Log)
+OPGRAD_PREFER_FLOAT_MATH(Log1p, library::Log1p)
+OPGRAD_PREFER_FLOAT_MATH(Tanh, library::Tanh)
+OPGRAD_PREFER_FLOAT_MATH(Erf, library::Erf)
+
+// Cheaper for a caller who knows that x <= 89, and that 0 <= x <= 1. Both pass NaN on.
+OPGRAD_PREFER_FLOAT_MATH(BoundedExp, library::Exp)
+OPGRAD_PREFER_FLOAT_MATH(BoundedLog1p, library::Log1p)
 
 // Highway's Max and Min treat NaN differently on each target.
 template <class D, class V>
@@ -54,13 +78,13 @@ HWY_INLINE V Rsqrt(D d, V x) {
 template <class D, class V>
 HWY_INLINE V Sigmoid(D d, V x) {
   const V one = hn::Set(d, 1);
-  const V e = Exp(d, hn::Neg(hn::Abs(x)));
+  const V e = BoundedExp(d, hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(one, e));
 }
 
 template <class D, class V>
 HWY_INLINE V Softplus(D d, V x) {
-  return hn::Add(hn::Max(x, hn::Zero(d)), Log1p(d, Exp(d, hn::Neg(hn::Abs(x)))));
+  return hn::Add(hn::Max(x, hn::Zero(d)), BoundedLog1p(d, BoundedExp(d, hn::Neg(hn::Abs(x)))));
 }
 
 }  // namespace opgrad::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// The loops of vector_math.h for the circular and hyperbolic functions and their inverses.
+// The loops of vector_math.h for circular and hyperbolic functions, but for the activation tanh.
 
 #include "opgrad/framework/kernel/vector_export.h"
 #include "opgrad/framework/kernel/vector_math.h"
@@ -22,7 +22,6 @@ OPGRAD_DEFINE_LOOP(Atan, 1, Atan(d, x), V x)
 OPGRAD_DEFINE_LOOP(Atan2, 1, Atan2(d, y, x), V y, V x)
 OPGRAD_DEFINE_LOOP(Sinh, 1, Sinh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Cosh, 1, Cosh(d, x), V x)
-OPGRAD_DEFINE_LOOP(Tanh, 1, Tanh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Asinh, 1, Asinh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Acosh, 1, Acosh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Atanh, 1, Atanh(d, x), V x)
@@ -43,7 +42,6 @@ OPGRAD_EXPORT_LOOP(Atan)
 OPGRAD_EXPORT_LOOP(Atan2)
 OPGRAD_EXPORT_LOOP(Sinh)
 OPGRAD_EXPORT_LOOP(Cosh)
-OPGRAD_EXPORT_LOOP(Tanh)
 OPGRAD_EXPORT_LOOP(Asinh)
 OPGRAD_EXPORT_LOOP(Acosh)
 OPGRAD_EXPORT_LOOP(Atanh)
