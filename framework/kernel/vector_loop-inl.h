@@ -34,6 +34,13 @@
 #include "opgrad/framework/core/element_loop.h"
 #include "opgrad/framework/kernel/dispatch.h"
 
+// On x86, GCC does not otherwise interleave the dependency chains of an unrolled loop.
+#if HWY_COMPILER_GCC_ACTUAL && HWY_ARCH_X86
+#define OPGRAD_INTERLEAVE __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define OPGRAD_INTERLEAVE
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 
@@ -116,8 +123,9 @@ class VectorLoop<Function, Out(In...), kUnroll> {
     std::copy_n(results, count, output);
   }
 
-  static HWY_NOINLINE HWY_FLATTEN void RunWholeVectors(const In*... inputs, Out* output,
-                                                       int64_t count) {
+  static HWY_NOINLINE HWY_FLATTEN OPGRAD_INTERLEAVE void RunWholeVectors(const In*... inputs,
+                                                                         Out* output,
+                                                                         int64_t count) {
     int64_t i = 0;
     if constexpr (kUnroll > 1) {
       for (; i + kUnroll * kLanes <= count; i += kUnroll * kLanes) {

@@ -25,7 +25,6 @@ using library::Atan2;
 using library::Atanh;
 using library::Cos;
 using library::Cosh;
-using library::Erf;
 using library::Erfc;
 using library::Pow;
 using library::Sin;

@@ -14,10 +14,6 @@ target_compile_options(opgrad PRIVATE -fno-semantic-interposition -fno-math-errn
 # baseline; Highway gives better targets lower bits, so the differences name whole ranges.
 target_compile_definitions(opgrad PRIVATE
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|(HWY_NEON-(2LL<<HWY_HIGHEST_TARGET_BIT_X86)))")
-# On x86, GCC does not otherwise interleave the polynomials of an unrolled loop.
-set_source_files_properties(framework/kernel/vector_activation.cc
-  framework/kernel/vector_exponential.cc PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 target_include_directories(opgrad PUBLIC $<BUILD_INTERFACE:${OPGRAD_INCLUDE_DIR}>)
 target_include_directories(opgrad SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(opgrad
