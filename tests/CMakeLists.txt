@@ -16,3 +16,13 @@ endforeach()
 # The exhaustive form of vector_math_test, which takes too long to be a test.
 add_executable(ulp_sweep EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/bench/ulp_sweep.cc)
 target_link_libraries(ulp_sweep PRIVATE opgrad::opgrad fmt::fmt gflags)
+
+# The vector loops again, on the instruction sets that a better one would hide.
+set(lesser_instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND lesser_instruction_sets avx2)
+endif()
+foreach(name ${lesser_instruction_sets})
+  add_test(NAME vector_math_test.${name} COMMAND vector_math_test)
+  set_tests_properties(vector_math_test.${name} PROPERTIES ENVIRONMENT OPGRAD_MAX_ISA=${name})
+endforeach()

@@ -15,8 +15,12 @@ namespace {
 
 // Where Highway emulates rounding, a zero can come out with the wrong sign.
 template <class V>
-HWY_INLINE V KeepSign(V rounded, V x) {
-  return HWY_TARGET == HWY_STATIC_TARGET ? hn::CopySign(rounded, x) : rounded;
+HWY_INLINE V KeepSign(V rounded, [[maybe_unused]] V x) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return rounded;
+#else
+  return hn::CopySign(rounded, x);
+#endif
 }
 
 OPGRAD_DEFINE_LOOP(Add, kUnrolled, hn::Add(a, b), V a, V b)
