@@ -9,6 +9,10 @@
 
 namespace opgrad {
 
+namespace product {
+class Plan;
+}  // namespace product
+
 // Steps between a matrix's rows and between its columns, in elements. One of them is 1, so
 // transposes and slices are views. The step along an axis of size 1 does not matter.
 struct MatrixLayout {
@@ -80,8 +84,7 @@ class MatrixProduct {
                   ProductEpilogue epilogue = {}) const;
 
  private:
-  class Plan;
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const product::Plan> plan_;
 };
 
 }  // namespace opgrad

@@ -1,0 +1,108 @@
+// The innermost loop of the matrix product: a tile of C held in registers. Compiled once for each
+// instruction set.
+
+#if defined(OPGRAD_PRODUCT_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPGRAD_PRODUCT_TILE_INL_H_
+#undef OPGRAD_PRODUCT_TILE_INL_H_
+#else
+#define OPGRAD_PRODUCT_TILE_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <utility>
+
+#include "opgrad/framework/kernel/product/pack-inl.h"
+#include "opgrad/framework/kernel/product/task.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace opgrad::product::HWY_NAMESPACE {
+
+// A tile needs a register for each sum, one for each vector of B and one for an element of A.
+inline constexpr int kRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET <= HWY_AVX3 ? 32 : 16;
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = (kRegisters - 1) / (kTileRows + 1);
+template <typename T>
+inline constexpr int kTileColumns = kTileVectors * kLanes<T>;
+
+// Runs a row of `count` tiles. B and C have packed rows, and each tile's columns of B start
+// `b_step` elements after those of the one before.
+template <typename T, int kRows, int kVectors>
+void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step) {
+  constexpr hn::ScalableTag<T> d;
+  using V = hn::Vec<decltype(d)>;
+  const int64_t a_row_stride = task.a.row_stride, a_column_stride = task.a.column_stride;
+  const int64_t b_row_stride = task.b.row_stride, c_row_stride = task.c.row_stride;
+  for (int64_t tile = 0; tile < count; ++tile) {
+    T* const c = task.c.data + tile * kVectors * kLanes<T>;
+    V sums[kRows][kVectors];
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) {
+      __builtin_prefetch(c + i * c_row_stride + kVectors * kLanes<T> - 1, 1);
+#pragma GCC unroll 4
+      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::Zero(d);
+    }
+
+    const T* a = task.a.data;
+    const T* b = task.b.data + tile * b_step;
+#pragma GCC unroll 2
+    for (int64_t left = task.k; left > 0; --left) {
+      V b_row[kVectors];
+#pragma GCC unroll 4
+      for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
+#pragma GCC unroll 8
+      for (int i = 0; i < kRows; ++i) {
+        const V a_element = hn::Set(d, a[i * a_row_stride]);
+#pragma GCC unroll 4
+        for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(a_element, b_row[j], sums[i][j]);
+      }
+      a += a_column_stride;
+      b += b_row_stride;
+    }
+
+    const V alpha = hn::Set(d, task.alpha);
+    const bool accumulate = task.accumulate;
+    T* row = c;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i, row += c_row_stride) {
+#pragma GCC unroll 4
+      for (int j = 0; j < kVectors; ++j) {
+        T* const out = row + j * kLanes<T>;
+        hn::StoreU(accumulate ? hn::MulAdd(sums[i][j], alpha, hn::LoadU(d, out))
+                              : hn::Mul(sums[i][j], alpha),
+                   d, out);
+      }
+    }
+  }
+}
+
+// MultiplyTiles for a shape chosen at run time, up to kTileRows by kTileVectors.
+template <typename T>
+auto TileFunction(int64_t rows, int64_t vectors) {
+  static constexpr auto kTable = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&MultiplyTiles<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+  }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  return kTable[(rows - 1) * kTileVectors + vectors - 1];
+}
+
+// Runs one tile whose C does not take whole vectors: it is too narrow, or its rows are not packed.
+// Rows of B are read up to a whole vector.
+template <typename T>
+void MultiplyEdgeTile(const Task<T>& task) {
+  HWY_ALIGN T result[kTileRows * kTileColumns<T>];
+  Task<T> whole = task;
+  whole.n = kTileColumns<T>;
+  TileFunction<T>(task.m, DivideUp(task.n, kLanes<T>))(whole.Into(result), 1, 0);
+  for (int64_t i = 0; i < task.m; ++i) {
+    for (int64_t j = 0; j < task.n; ++j) {
+      const T value = result[i * kTileColumns<T> + j];
+      task.c(i, j) = task.accumulate ? task.c(i, j) + value : value;
+    }
+  }
+}
+
+}  // namespace opgrad::product::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

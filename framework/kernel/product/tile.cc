@@ -1,0 +1,184 @@
+// The loops around the register tile. A block of B stays in the second-level cache while strips of
+// A, each in the first-level cache, sweep across it; C is written along its rows.
+
+#include <cstdlib>
+
+#include "opgrad/framework/kernel/dispatch.h"
+#include "opgrad/framework/kernel/product/kernel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "opgrad/framework/kernel/product/tile.cc"
+#include <hwy/foreach_target.h>
+
+#include "opgrad/framework/kernel/product/pack-inl.h"
+#include "opgrad/framework/kernel/product/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace opgrad::product::HWY_NAMESPACE {
+namespace {
+
+// What can be counted on to stay in a core's first-level and second-level cache.
+constexpr int64_t kNearBytes = 32 << 10;
+constexpr int64_t kBlockBytes = 256 << 10;
+
+// Terms that a tile sums between visits to C.
+constexpr int64_t kDepth = 256;
+// As many rows of B as the prefetcher can follow, for a B that is read only once.
+constexpr int64_t kStreamedDepth = 16;
+
+constexpr int64_t kStripsTogether = 8;
+
+// Cuts rows into strips of at most kTileRows. A tile of one or two rows waits on the latency of its
+// few sums, so the first strips give up two rows each to keep the last one whole.
+class Strips {
+ public:
+  explicit Strips(int64_t rows) : rows_(rows), shortfall_(RoundUp(rows, kTileRows) - rows) {}
+
+  int64_t count() const { return DivideUp(rows_, kTileRows); }
+  int64_t begin(int64_t strip) const {
+    return std::min(rows_, strip * kTileRows - std::min(2 * strip, shortfall_));
+  }
+
+ private:
+  int64_t rows_, shortfall_;
+};
+
+template <typename T>
+class TileKernel final : public Kernel<T> {
+ public:
+  // An operand is read in place if that suits the tile and it is either used once or lies close
+  // together. Otherwise its stride would crowd it into a few sets of the cache.
+  explicit TileKernel(const ProductSpec& spec)
+      : depth_(EvenBlock(spec.k, MostDepth(spec), kBlockLanes<T>)),
+        columns_(
+            EvenBlock(spec.n, kBlockBytes / sizeof(T) / std::max(depth_, kDepth / 4), kColumns)),
+        strips_(std::min(kStripsTogether, Strips(spec.m).count())),
+        packs_a_(spec.n > kColumns && !LiesClose(depth_, spec.a.column_stride)),
+        packs_b_(spec.b.column_stride != 1 ||
+                 (spec.m > kTileRows && !LiesClose(depth_, spec.b.row_stride))) {}
+
+  int64_t scratch_size() const override {
+    return b_scratch_size() + (packs_a_ ? strips_ * kTileRows * depth_ : 0);
+  }
+
+  void Run(const Task<T>& task, T* scratch, ProductEpilogue epilogue) const override {
+    ForEachRange(task.n, columns_, [&](Range columns) {
+      ForEachRange(task.k, depth_, [&](Range terms) {
+        RunBlock(task.Block({0, task.m}, columns).Terms(terms), scratch, columns,
+                 terms.end == task.k ? epilogue : ProductEpilogue());
+      });
+    });
+  }
+
+ private:
+  static constexpr int64_t kColumns = kTileColumns<T>;
+
+  // A block of B, as the tiles read it.
+  struct Panels {
+    const T* data;
+    int64_t row_stride;
+    int64_t step;   // From one panel to the next.
+    const T* edge;  // The last panel, if it is narrow. It is always packed.
+  };
+
+  static bool LiesClose(int64_t depth, int64_t stride) {
+    return depth * std::abs(stride) * sizeof(T) <= kNearBytes;
+  }
+
+  static int64_t MostDepth(const ProductSpec& spec) {
+    const bool streams_b = spec.b.column_stride == 1 && spec.m <= kTileRows;
+    if (streams_b && spec.n > 4 * kColumns) return kStreamedDepth;
+    // Twice the visits to C cost less than packing A.
+    const int64_t stride = spec.a.column_stride;
+    return !LiesClose(kDepth, stride) && LiesClose(kDepth / 2, stride) ? kDepth / 2 : kDepth;
+  }
+
+  int64_t b_scratch_size() const { return depth_ * (packs_b_ ? columns_ : kColumns); }
+
+  Panels PrepareB(const Task<T>& block, T* scratch) const {
+    const int64_t whole = block.n / kColumns, step = block.k * kColumns;
+    const int64_t first = packs_b_ ? 0 : whole;
+    PackPanels<kColumns>(
+        block.b, block.k, block.n, DivideUp(block.n, kColumns) - first,
+        [&](int64_t panel) { return (first + panel) * kColumns; }, scratch);
+    if (packs_b_) return {scratch, kColumns, step, scratch + whole * step};
+    return {block.b.data, block.b.row_stride, kColumns, scratch};
+  }
+
+  void RunBlock(const Task<T>& block, T* scratch, Range columns, ProductEpilogue epilogue) const {
+    const Panels b = PrepareB(block, scratch);
+    T* const a_panels = scratch + b_scratch_size();
+    const Strips strips(block.m);
+    for (int64_t first = 0; first < strips.count(); first += strips_) {
+      const int64_t count = std::min(strips_, strips.count() - first);
+      const auto begin = [&](int64_t i) { return strips.begin(first + i); };
+      if (packs_a_) {
+        PackPanels<kTileRows>(block.a.Transposed(), block.k, block.m, count, begin, a_panels);
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        Task<T> strip = block.Block({begin(i), begin(i + 1)}, {0, block.n});
+        if (packs_a_) strip.a = {a_panels + i * kTileRows * block.k, 1, kTileRows};
+        RunStrip(strip, b);
+      }
+      Finish(epilogue, {begin(0), begin(count)}, columns);
+    }
+  }
+
+  static void RunStrip(Task<T>& strip, const Panels& b) {
+    const int64_t whole = strip.n / kColumns;
+    const int64_t direct = strip.c.column_stride == 1 ? whole : 0;
+    strip.b = {b.data, b.row_stride, 1};
+    TileFunction<T>(strip.m, kTileVectors)(strip, direct, b.step);
+    for (int64_t i = direct; i * kColumns < strip.n; ++i) {
+      Task<T> tile = strip;
+      tile.n = std::min(kColumns, strip.n - i * kColumns);
+      tile.b = i < whole ? Matrix<const T>{b.data + i * b.step, b.row_stride, 1}
+                         : Matrix<const T>{b.edge, kColumns, 1};
+      tile.c = strip.c.From(0, i * kColumns);
+      MultiplyEdgeTile(tile);
+    }
+  }
+
+  int64_t depth_, columns_;  // Of a block of B.
+  int64_t strips_;           // Packed together, and handed to the epilogue together.
+  bool packs_a_, packs_b_;
+};
+
+KernelPtr<float> MakeFloatTiles(const ProductSpec& spec) {
+  return std::make_unique<TileKernel<float>>(spec);
+}
+
+KernelPtr<double> MakeDoubleTiles(const ProductSpec& spec) {
+  return std::make_unique<TileKernel<double>>(spec);
+}
+
+TileShape ShapeOfTiles(DType dtype) {
+  const int64_t lanes = dtype == DType::kFloat32 ? kLanes<float> : kLanes<double>;
+  return {kTileVectors * lanes, lanes};
+}
+
+}  // namespace
+}  // namespace opgrad::product::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opgrad::product {
+
+HWY_EXPORT(MakeFloatTiles);
+HWY_EXPORT(MakeDoubleTiles);
+HWY_EXPORT(ShapeOfTiles);
+
+template <>
+KernelPtr<float> MakeTileKernel(const ProductSpec& spec) {
+  return OPGRAD_DISPATCH(MakeFloatTiles)(spec);
+}
+
+template <>
+KernelPtr<double> MakeTileKernel(const ProductSpec& spec) {
+  return OPGRAD_DISPATCH(MakeDoubleTiles)(spec);
+}
+
+TileShape TileShapeFor(DType dtype) { return OPGRAD_DISPATCH(ShapeOfTiles)(dtype); }
+
+}  // namespace opgrad::product
+#endif
