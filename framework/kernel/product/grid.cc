@@ -10,7 +10,8 @@ namespace {
 constexpr double kVectorMultiplyAdd = 0.5;
 constexpr double kReadByte = 1.0 / 16;    // From outside the core's own caches.
 constexpr double kCombineByte = 1.0 / 3;  // Of a partial sum: written, moved, read and added.
-constexpr double kForkAndJoin = 5000;
+constexpr double kSharedRow = 200;  // Of C: each core's prefetcher takes lines that another writes.
+constexpr double kForkAndJoin = 8000;
 
 double Cycles(const Grid& grid, int64_t lanes, int64_t element_size) {
   const double m = grid.rows.step, n = grid.columns.step, k = grid.terms.step;
@@ -18,6 +19,7 @@ double Cycles(const Grid& grid, int64_t lanes, int64_t element_size) {
   // Neighbouring operators share out rows, so a thread that takes rows finds half of its A at hand.
   const double a_share = grid.columns.count() == 1 ? 0.5 : 1;
   cycles += (a_share * m * k + k * n + m * n) * element_size * kReadByte;
+  if (grid.columns.count() > 1) cycles += m * kSharedRow;
   if (grid.parts() > 1) cycles += kForkAndJoin;
   if (grid.terms.count() > 1) cycles += kForkAndJoin + m * n * element_size * kCombineByte;
   return cycles;
