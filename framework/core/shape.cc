@@ -109,6 +109,14 @@ Shape Broadcast(const Shape& a, const Shape& b) {
   return result;
 }
 
+bool BroadcastsTo(const Shape& from, const Shape& to) {
+  if (from.rank() > to.rank()) return false;
+  for (int back = from.rank(); back > 0; --back) {
+    if (from[-back] != 1 && !Compatible(from[-back], to[-back])) return false;
+  }
+  return true;
+}
+
 Strides PackedStrides(const Shape& shape) {
   Strides strides = shape;
   int64_t step = 1;

@@ -87,6 +87,9 @@ int64_t MultiplySizes(int64_t a, int64_t b);
 bool CanBroadcast(const Shape& a, const Shape& b);
 Shape Broadcast(const Shape& a, const Shape& b);
 
+// Whether `from` may stretch to `to`, which stays as it is.
+bool BroadcastsTo(const Shape& from, const Shape& to);
+
 // The strides of packed row-major data.
 Strides PackedStrides(const Shape& shape);
 

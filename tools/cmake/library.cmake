@@ -3,13 +3,22 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS framework/*.cc operators/*.cc)
 list(FILTER sources EXCLUDE REGEX "/framework/testing/")
 
-add_library(opgrad SHARED ${sources})
+set(proto ${OPGRAD_INCLUDE_DIR}/opgrad/proto/framework)
+add_custom_command(
+  OUTPUT ${proto}.pb.cc ${proto}.pb.h
+  COMMAND protobuf::protoc --proto_path=opgrad/proto=${PROJECT_SOURCE_DIR}/proto
+          --cpp_out=${OPGRAD_INCLUDE_DIR} opgrad/proto/framework.proto
+  DEPENDS proto/framework.proto)
+
+add_library(opgrad SHARED ${sources} ${proto}.pb.cc)
 add_library(opgrad::opgrad ALIAS opgrad)
 set_target_properties(opgrad PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(opgrad PUBLIC cxx_std_20)
 # Without contraction, each inlined copy of an expression rounds alike.
 target_compile_options(opgrad PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
+# GCC's -O2 alone vectorises only loops of a known length.
+target_compile_options(opgrad PRIVATE -ftree-vectorize)
 # Every Highway target compiles each vector loop once more. Keep AVX-512, AVX2, NEON and the
 # baseline; Highway gives better targets lower bits, so the differences name whole ranges.
 target_compile_definitions(opgrad PRIVATE

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <vector>
+
+#include "opgrad/framework/registry/op_info.h"
+
+namespace opgrad {
+
+enum class Backend : uint8_t {
+  kReference,  // Plain kernels and bodies, with no optimisation: the definition of every operator.
+  kCpu,        // Tuned kernels, fusion and threads.
+};
+
+std::string ToString(Backend backend);
+Backend ParseBackend(std::string_view name);
+
+// A packed array that a kernel reads or writes. It may be copied into a bound call. Its address is
+// valid only while the kernel runs, may differ between runs, and is aligned only as T is.
+template <typename T>
+class Buffer {
+ public:
+  Buffer(void* const* address, int64_t size) : address_(address), size_(size) {}
+
+  // False for an optional slot that is empty.
+  explicit operator bool() const { return address_ != nullptr; }
+
+  T* data() const { return address_ == nullptr ? nullptr : static_cast<T*>(*address_); }
+  int64_t size() const { return size_; }
+  T& operator[](int64_t index) const { return static_cast<T*>(*address_)[index]; }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size_; }
+
+ private:
+  void* const* address_;
+  int64_t size_;
+};
+
+// What an executor shares with its kernels.
+struct KernelEnvironment {
+  struct HostObject {
+    std::string name;
+    void* object;
+    const std::type_info* type;
+    bool is_const;
+  };
+
+  std::vector<HostObject> host_objects;
+  RandomKey run_key;  // From the program's seed and the step of the current run.
+};
+
+// The memory that a bound kernel uses. The planner fills in each `address`.
+struct KernelBuffer {
+  enum Role : uint8_t { kInput, kOutput, kScratch };
+
+  Role role;
+  int slot = 0;
+  int index = 0;
+  int64_t bytes = 0;
+  bool wanted = true;  // Of an output: whether anything reads it.
+  bool used = false;   // Whether the kernel asked for it.
+  void* address = nullptr;
+};
+
+// What a kernel sees: attributes, known shapes, and buffers. No output overlaps another buffer,
+// unless the record says InPlace. A kernel must write every element of each wanted output.
+class KernelContext : public OpInfo {
+ public:
+  // `wanted` has an entry for each output variable.
+  KernelContext(const OpInfo& op, const std::vector<bool>& wanted,
+                const KernelEnvironment& environment);
+  KernelContext(const KernelContext&) = delete;
+  ~KernelContext();
+
+  // T is the slot's element type, or std::byte for any dtype.
+  template <typename T>
+  Buffer<const T> Input(std::string_view slot, int index = 0) const {
+    return Get<const T>(slot, index, false);
+  }
+  template <typename T>
+  Buffer<T> Output(std::string_view slot, int index = 0) const {
+    return Get<T>(slot, index, true);
+  }
+
+  // Whether anything reads this output. A kernel may skip one that is not wanted, or write it.
+  bool Wanted(std::string_view slot, int index = 0) const;
+
+  // Uninitialised memory for the length of each call, aligned to kAlignment. Ask while binding.
+  template <typename T>
+  Buffer<T> Scratch(int64_t count) const {
+    return {AddScratch(MultiplySizes(count, sizeof(T))), count};
+  }
+
+  // The object that the host gave to Executor::Bind under this name.
+  template <typename T>
+  T& Host(std::string_view name) const {
+    return *static_cast<T*>(FindHost(name, typeid(T), std::is_const_v<T>));
+  }
+
+  // Differs from run to run. The reference stays valid, so a bound call may keep it.
+  const RandomKey& run_key() const { return environment_->run_key; }
+
+  // For the framework. Seal ends binding; `all_used` is for a kernel that asks for buffers as it
+  // runs.
+  void Seal(bool all_used);
+  const std::vector<std::unique_ptr<KernelBuffer>>& buffers() const { return buffers_; }
+
+ private:
+  template <typename T>
+  Buffer<T> Get(std::string_view slot, int index, bool output) const {
+    std::optional<DType> dtype;
+    if constexpr (!std::is_same_v<const T, const std::byte>) dtype = DTypeOf<T>();
+    KernelBuffer* buffer = Use(slot, index, output, dtype);
+    if (buffer == nullptr) return {nullptr, 0};
+    return {&buffer->address, buffer->bytes / static_cast<int64_t>(sizeof(T))};
+  }
+
+  KernelBuffer* FindBuffer(Position at, int index) const;
+  KernelBuffer* Use(std::string_view slot, int index, bool output,
+                    std::optional<DType> dtype) const;
+  void* const* AddScratch(int64_t bytes) const;
+  void* FindHost(std::string_view name, const std::type_info& type, bool as_const) const;
+
+  const KernelEnvironment* environment_;
+  mutable std::vector<std::unique_ptr<KernelBuffer>> buffers_;
+  std::vector<int> first_buffer_;  // Of each input slot, then of each output slot.
+  bool sealed_ = false;
+};
+
+// A bound kernel, ready to run. An empty one means that the kernel declines these shapes or
+// attributes, and the next kernel, or the body, takes over.
+using Call = std::function<void()>;
+
+// An elementwise operator's work on `count` packed elements of each input. An empty one declines.
+using Loop = std::function<void(const void* const* inputs, void* output, int64_t count)>;
+
+// An entry of the kernel table. It has exactly one of the three functions.
+struct KernelDef {
+  Backend backend = Backend::kReference;
+  DTypes dtypes;
+  std::function<void(const KernelContext&)> run;
+  std::function<Call(const KernelContext&)> bind;
+  std::function<Loop(const OpInfo&)> loop;
+};
+
+}  // namespace opgrad
