@@ -1,0 +1,94 @@
+#include "opgrad/framework/io/text_format.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include "opgrad/framework/core/error.h"
+
+namespace opgrad {
+namespace {
+
+namespace pb = google::protobuf;
+
+class FirstError : public pb::io::ErrorCollector {
+ public:
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int column, absl::string_view text) override {
+#else
+  void AddError(int line, int column, const std::string& text) override {
+#endif
+    if (message.empty()) message = StrCat(line + 1, ":", column + 1, ": ", std::string(text));
+  }
+
+  std::string message;
+};
+
+std::string OnOneLine(const pb::Message& message) {
+  pb::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  printer.SetUseShortRepeatedPrimitives(true);
+  printer.SetUseUtf8StringEscaping(true);
+  std::string text;
+  printer.PrintToString(message, &text);
+  return text;
+}
+
+// A message gets a line of its own, unless it lists messages, which then get theirs.
+void Print(const pb::Message& message, const std::string& indent, std::string& text) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  const auto lists_of = [](const pb::Message& parent) {
+    std::vector<const pb::FieldDescriptor*> fields;
+    parent.GetReflection()->ListFields(parent, &fields);
+    std::erase_if(fields,
+                  [](auto* field) { return !field->is_repeated() || !field->message_type(); });
+    return fields;
+  };
+  const std::vector<const pb::FieldDescriptor*> lists = lists_of(message);
+  const std::unique_ptr<pb::Message> rest(message.New());
+  rest->CopyFrom(message);
+  for (const pb::FieldDescriptor* list : lists) reflection.ClearField(rest.get(), list);
+  if (std::string line = OnOneLine(*rest); !line.empty()) {
+    line.back() = '\n';
+    text += indent + line;
+  }
+  for (const pb::FieldDescriptor* list : lists) {
+    for (int i = 0; i < reflection.FieldSize(message, list); ++i) {
+      const pb::Message& entry = reflection.GetRepeatedMessage(message, list, i);
+      text += StrCat(indent, std::string(list->name()), " {");
+      if (lists_of(entry).empty()) {
+        text += " " + OnOneLine(entry) + "}\n";
+      } else {
+        Print(entry, indent + "  ", text += "\n");
+        text += indent + "}\n";
+      }
+    }
+  }
+}
+
+}  // namespace
+
+DescLocator ParseText(std::string_view text, std::string_view file, pb::Message& message) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  OPGRAD_REQUIRE(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), file,
+                 ": the text is UTF-16. Save it as UTF-8.");
+  FirstError error;
+  const auto places = std::make_shared<pb::TextFormat::ParseInfoTree>();
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.WriteLocationsTo(places.get());
+  OPGRAD_REQUIRE(parser.ParseFromString(std::string(text), &message), file, ":", error.message);
+  return [places, descriptor = message.GetDescriptor(), file = std::string(file)](int field,
+                                                                                  int index) {
+    const int line = places->GetLocation(descriptor->FindFieldByNumber(field), index).line;
+    return line < 0 ? Location() : Location(file, line + 1);
+  };
+}
+
+std::string PrintText(const pb::Message& message) {
+  std::string text;
+  Print(message, "", text);
+  return text;
+}
+
+}  // namespace opgrad

@@ -1,0 +1,115 @@
+#include <map>
+#include <set>
+
+#include "opgrad/framework/planner/passes.h"
+
+namespace opgrad {
+namespace {
+
+// Hands out ranges of an arena that grows as needed: the smallest free range that fits.
+class ArenaLayout {
+ public:
+  int64_t size() const { return size_; }
+
+  int64_t Take(int64_t bytes) {
+    bytes = Padded(bytes);
+    const auto fit = by_size_.lower_bound({bytes, 0});
+    if (fit != by_size_.end()) {
+      const auto [size, offset] = *fit;
+      Erase(offset, size);
+      if (size > bytes) Insert(offset + bytes, size - bytes);
+      return offset;
+    }
+    int64_t offset = size_;
+    if (!by_offset_.empty()) {
+      const auto [last, size] = *by_offset_.rbegin();
+      if (last + size == size_) Erase(offset = last, size);
+    }
+    size_ = AddSizes(offset, bytes);
+    return offset;
+  }
+
+  void Give(int64_t offset, int64_t bytes) {
+    bytes = Padded(bytes);
+    if (const auto next = by_offset_.find(offset + bytes); next != by_offset_.end()) {
+      const int64_t size = next->second;
+      Erase(offset + bytes, size);
+      bytes += size;
+    }
+    if (const auto after = by_offset_.lower_bound(offset); after != by_offset_.begin()) {
+      const auto [previous, size] = *std::prev(after);
+      if (previous + size == offset) {
+        Erase(offset = previous, size);
+        bytes += size;
+      }
+    }
+    Insert(offset, bytes);
+  }
+
+ private:
+  static int64_t Padded(int64_t bytes) {
+    return AddSizes(std::max<int64_t>(bytes, 1), kAlignment - 1) / kAlignment * kAlignment;
+  }
+
+  void Insert(int64_t offset, int64_t size) {
+    by_offset_.emplace(offset, size);
+    by_size_.emplace(size, offset);
+  }
+
+  void Erase(int64_t offset, int64_t size) {
+    by_offset_.erase(offset);
+    by_size_.erase({size, offset});
+  }
+
+  int64_t size_ = 0;
+  std::map<int64_t, int64_t> by_offset_;
+  std::set<std::pair<int64_t, int64_t>> by_size_;
+};
+
+}  // namespace
+
+void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) {
+  const Graph& graph = *lowered.graph;
+  const auto has_var = [](const Step::Use& use) {
+    return use.role == Step::Use::kRead || use.role == Step::Use::kWrite;
+  };
+  std::unordered_map<VarId, int> feed_of;
+  for (int feed = 0; feed < lowered.feeds.size(); ++feed) feed_of[lowered.feeds[feed]] = feed;
+  std::vector<const Step::Use*> last_use(graph.vars.size());
+  for (const Step& step : schedule.steps) {
+    for (const Step::Use& use : step.uses) {
+      if (has_var(use)) last_use[schedule.Storage(use.var)] = &use;
+    }
+  }
+
+  ArenaLayout arena;
+  std::vector<int64_t> offsets(graph.vars.size());
+  for (const Step& step : schedule.steps) {
+    std::vector<std::pair<int64_t, int64_t>> finished;
+    for (const Step::Use& use : step.uses) {
+      const VarId id = has_var(use) ? schedule.Storage(use.var) : -1;
+      if (use.role == Step::Use::kWriteResult) {
+        plan.in_results.push_back({use.address, use.var});
+      } else if (use.role == Step::Use::kScratch) {
+        plan.in_arena.push_back({use.address, arena.Take(use.bytes)});
+        finished.emplace_back(plan.in_arena.back().at, use.bytes);
+      } else if (graph.vars[id].kind == VarNode::kState) {
+        plan.in_state.push_back({use.address, id});
+      } else if (feed_of.contains(id)) {
+        plan.in_feeds.push_back({use.address, feed_of[id]});
+      } else if (graph.vars[id].value) {
+        *use.address = const_cast<void*>(graph.vars[id].value->raw_data());
+      } else if (schedule.result_of.contains(id)) {
+        plan.in_results.push_back({use.address, schedule.result_of.at(id)});
+      } else {
+        if (use.role == Step::Use::kWrite) offsets[id] = arena.Take(use.bytes);
+        plan.in_arena.push_back({use.address, offsets[id]});
+        if (last_use[id] == &use) finished.emplace_back(offsets[id], use.bytes);
+      }
+    }
+    for (const auto& [offset, bytes] : finished) arena.Give(offset, bytes);
+  }
+  plan.arena_bytes = arena.size();
+}
+
+}  // namespace opgrad

@@ -1,0 +1,188 @@
+#include "opgrad/framework/runtime/executor.h"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+
+#include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/runtime/plan_runner.h"
+
+namespace opgrad {
+
+// Turns what the caller gives into a Request, and guards the scope while it runs.
+class Executor::Impl {
+ public:
+  Impl(const Program& program, const Scope& scope, const ExecutorOptions& options)
+      : program_(program),
+        scope_(scope),
+        machine_{.target = {options.backend}, .scope = &scope.state()} {
+    constexpr int kMostThreads = 1024;
+    OPGRAD_REQUIRE(options.threads >= 0 && options.threads <= kMostThreads,
+                   "the thread count must be from 0 to ", kMostThreads, ", not ", options.threads,
+                   ".");
+    threads_ = options.threads > 0 ? options.threads : ThreadCount();
+    const ThreadLimit limit(threads_);
+    InitialiseNewState();
+  }
+
+  std::vector<Tensor> Run(std::span<const Feed> feeds, std::span<const Fetch> fetches,
+                          const RunOptions& options) try {
+    OPGRAD_REQUIRE(!running_, "an executor cannot run inside one of its own runs.");
+    const Running running(*this);
+    const ThreadLimit limit(threads_);
+    InitialiseNewState();
+    ReadFeeds(feeds);
+    SelectUpdates(options.updates);
+    request_.fetches.clear();
+    std::vector<Tensor> results;
+    results.reserve(fetches.size());
+    for (const Fetch& fetch : fetches) {
+      request_.fetches.push_back(Resolve(fetch.var));
+      results.push_back(fetch.place);
+    }
+    RunLocked(options.step, results);
+    return results;
+  } catch (const std::bad_alloc&) {
+    RethrowAt("while planning");
+  }
+
+  void BindHost(const KernelEnvironment::HostObject& host) {
+    auto& hosts = machine_.target.environment.host_objects;
+    std::erase_if(hosts, [&](const auto& other) { return other.name == host.name; });
+    hosts.push_back(host);
+    runner_.Clear();  // A bound call may hold the old object.
+  }
+
+  const Scope& scope() const { return scope_; }
+  const PlanRunner& runner() const { return runner_; }
+  int64_t plans_made() const { return machine_.plans_made; }
+
+ private:
+  // Lets go of the caller's tensors when the run ends.
+  struct Running {
+    explicit Running(Impl& impl) : impl(impl) { impl.running_ = true; }
+    ~Running() {
+      impl.running_ = false;
+      impl.request_.values.clear();
+    }
+    Impl& impl;
+  };
+
+  const Graph& graph() const { return program_.graph(); }
+
+  VarId Resolve(const VarRef& ref) const {
+    return ref.var || ref.name.empty() ? graph().Resolve(ref.var) : graph().Get(ref.name);
+  }
+
+  void InitialiseNewState() {
+    if (vars_seen_ == graph().vars.size()) return;
+    ScopeState& state = scope_.state();
+    const std::unique_lock lock(state.mutex);
+    Scope::Values added;
+    for (size_t id = vars_seen_; id < graph().vars.size(); ++id) {
+      const VarNode& var = graph().vars[id];
+      if (var.kind != VarNode::kState) continue;
+      try {
+        const auto old = state.values.find(var.name);
+        if (old == state.values.end()) {
+          added[var.name] = var.init->Make(var.type, RandomKey{0, graph().seed}.Fold(var.name));
+        } else {
+          OPGRAD_REQUIRE(old->second.type() == var.type, "it is ", var.type,
+                         " in the program, but ", old->second.type(), " in the scope.");
+        }
+      } catch (...) {
+        RethrowAt(StrCat("state ", Quoted(var.name)));
+      }
+    }
+    state.values.merge(added);
+    vars_seen_ = graph().vars.size();
+  }
+
+  void ReadFeeds(std::span<const Feed> feeds) {
+    request_.feeds.clear();
+    if (packed_feeds_.size() < feeds.size()) packed_feeds_.resize(feeds.size());
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      const Tensor& value = feeds[i].value;
+      request_.feeds.push_back(Resolve(feeds[i].var));
+      OPGRAD_REQUIRE(value.defined(), "the feed for ",
+                     Quoted(graph().vars[request_.feeds.back()].name), " holds nothing.");
+      if (!value.packed()) {
+        Tensor& packed = packed_feeds_[i];
+        if (!packed.defined() || packed.type() != value.type()) packed = Tensor(value.type());
+        packed.CopyFrom(value);
+      }
+      request_.values.push_back(value.packed() ? value : packed_feeds_[i]);
+    }
+  }
+
+  void SelectUpdates(const std::optional<std::vector<std::string>>& names) {
+    if (updates_seen_ == graph().updates.size() && selection_ == names) return;
+    const std::vector<std::string> known = program_.update_names();
+    for (const std::string& name : names.value_or(known)) {
+      OPGRAD_REQUIRE(std::ranges::count(known, name) > 0, "the program has no update ",
+                     Quoted(name), ".", Suggest(name, known));
+    }
+    std::vector<Update> updates;
+    std::unordered_map<VarId, const Update*> by_state;
+    for (const Update& update : graph().updates) {
+      if (names && std::ranges::count(*names, update.name) == 0) continue;
+      const auto [first, fresh] = by_state.emplace(update.state, &update);
+      OPGRAD_REQUIRE(fresh, "the updates ", Quoted(first->second->name), " and ",
+                     Quoted(update.name), " both replace ", Quoted(graph().vars[update.state].name),
+                     ". Select one of them for each run.");
+      updates.push_back(update);
+    }
+    request_.updates = std::move(updates);
+    updates_seen_ = graph().updates.size();
+    selection_ = names;
+  }
+
+  void RunLocked(std::optional<int64_t> pinned_step, std::vector<Tensor>& results) {
+    ScopeState& state = scope_.state();
+    std::shared_lock reading(state.mutex, std::defer_lock);
+    std::unique_lock writing(state.mutex, std::defer_lock);
+    request_.updates.empty() ? reading.lock() : writing.lock();
+    const int64_t step = pinned_step ? *pinned_step : state.step++;
+    machine_.target.environment.run_key = RandomKey{1, graph().seed}.Fold(step);
+    try {
+      runner_.Run(graph(), request_, results, machine_);
+    } catch (...) {
+      // Unless another reader has taken the next step meanwhile.
+      int64_t next = step + 1;
+      if (!pinned_step) state.step.compare_exchange_strong(next, step);
+      throw;
+    }
+  }
+
+  const Program program_;
+  const Scope scope_;
+  Machine machine_;
+  PlanRunner runner_;
+  int threads_ = 1;
+  bool running_ = false;
+  size_t vars_seen_ = 0;
+
+  // Kept between runs, so that a run like the last needs no memory.
+  Request request_;
+  std::vector<Tensor> packed_feeds_;
+  size_t updates_seen_ = 0;
+  std::optional<std::vector<std::string>> selection_;
+};
+
+Executor::Executor(const Program& program, const Scope& scope, const ExecutorOptions& options)
+    : impl_(std::make_unique<Impl>(program, scope, options)) {}
+Executor::Executor(Executor&&) noexcept = default;
+Executor& Executor::operator=(Executor&&) noexcept = default;
+Executor::~Executor() = default;
+
+std::vector<Tensor> Executor::Run(ListRef<Feed> feeds, ListRef<Fetch> fetches,
+                                  const RunOptions& options) {
+  return impl_->Run(feeds, fetches, options);
+}
+
+void Executor::BindHost(const KernelEnvironment::HostObject& host) { impl_->BindHost(host); }
+const Scope& Executor::scope() const { return impl_->scope(); }
+std::string Executor::DescribeLastPlan() const { return impl_->runner().DescribeLast(); }
+int64_t Executor::plans_made() const { return impl_->plans_made(); }
+
+}  // namespace opgrad

@@ -1,0 +1,82 @@
+#include "opgrad/framework/runtime/scope.h"
+
+#include <mutex>
+
+#include "opgrad/framework/core/error.h"
+#include "opgrad/framework/runtime/scope_state.h"
+
+namespace opgrad {
+namespace {
+
+template <typename Visitor>
+void ForEachWithPrefix(ScopeState& state, std::string_view prefix, Visitor visit) {
+  const std::shared_lock lock(state.mutex);
+  for (auto entry = state.values.lower_bound(prefix);
+       entry != state.values.end() && entry->first.starts_with(prefix); ++entry) {
+    visit(entry->first, entry->second);
+  }
+}
+
+}  // namespace
+
+Scope::Scope() : state_(std::make_shared<ScopeState>()) {}
+
+bool Scope::Has(std::string_view name) const {
+  const std::shared_lock lock(state_->mutex);
+  return state_->values.contains(name);
+}
+
+std::vector<std::string> Scope::Names(std::string_view prefix) const {
+  std::vector<std::string> names;
+  ForEachWithPrefix(*state_, prefix, [&](const auto& name, const auto&) { names.push_back(name); });
+  return names;
+}
+
+Tensor Scope::Get(std::string_view name) const {
+  OPGRAD_REQUIRE(Has(name), "the scope has no state ", Quoted(name), ".", Suggest(name, Names()));
+  const std::shared_lock lock(state_->mutex);
+  return state_->values.find(name)->second.Clone();
+}
+
+Scope::Values Scope::GetAll(std::string_view prefix) const {
+  Values values;
+  ForEachWithPrefix(*state_, prefix,
+                    [&](const auto& name, const Tensor& value) { values[name] = value.Clone(); });
+  return values;
+}
+
+void Scope::Set(std::string_view name, const Tensor& value) const {
+  SetAll({{std::string(name), value}});
+}
+
+void Scope::SetAll(const Values& values) const {
+  const std::unique_lock lock(state_->mutex);
+  Values added;
+  for (const auto& [name, value] : values) {
+    OPGRAD_REQUIRE(value.defined(), "the value for the state ", Quoted(name), " holds nothing.");
+    const auto old = state_->values.find(name);
+    if (old == state_->values.end()) {
+      added[name] = value.Clone();
+    } else {
+      OPGRAD_REQUIRE(old->second.type() == value.type(), "the state ", Quoted(name), " is ",
+                     old->second.type(), ", so it cannot be set to ", value.type(), ".");
+    }
+  }
+  for (const auto& [name, value] : values) {
+    if (!added.contains(name)) state_->values[name].CopyFrom(value);
+  }
+  state_->values.merge(added);
+}
+
+void Scope::Copy(std::string_view from, std::string_view to) const {
+  Values copies;
+  for (const auto& [name, value] : GetAll(from))
+    copies[StrCat(to, name.substr(from.size()))] = value;
+  OPGRAD_REQUIRE(!copies.empty(), "no state in the scope starts with ", Quoted(from), ".");
+  SetAll(copies);
+}
+
+int64_t Scope::step() const { return state_->step; }
+void Scope::set_step(int64_t step) const { state_->step = step; }
+
+}  // namespace opgrad
