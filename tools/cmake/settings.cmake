@@ -22,7 +22,7 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializ
 # Includes read "opgrad/framework/..." in the tree, as they do once installed.
 set(OPGRAD_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${OPGRAD_INCLUDE_DIR}/opgrad/proto)
-foreach(folder framework operators tools tests)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${OPGRAD_INCLUDE_DIR}/opgrad/${folder} SYMBOLIC)
+foreach(entry opgrad.h framework operators tools tests)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${OPGRAD_INCLUDE_DIR}/opgrad/${entry} SYMBOLIC)
 endforeach()
 configure_file(tools/cmake/version.h.in ${OPGRAD_INCLUDE_DIR}/opgrad/version.h)

@@ -1,0 +1,127 @@
+#include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/graph/op.h"
+#include "opgrad/framework/kernel/matrix_product.h"
+#include "opgrad/operators/linalg/linalg.h"
+#include "opgrad/operators/reduce/reduce.h"
+
+namespace opgrad {
+namespace {
+
+// A stack of matrices, as the product reads it.
+struct Stack {
+  Stack(const OpInfo& op, std::string_view slot, bool transposed) {
+    const Shape& shape = op.shape(slot);
+    OPGRAD_REQUIRE(shape.rank() >= 2, op.Describe(slot), "; it needs at least two axes.");
+    batch = shape.Slice(0, shape.rank() - 2);
+    rows = shape[transposed ? -1 : -2];
+    columns = shape[transposed ? -2 : -1];
+    layout = transposed ? MatrixLayout{1, shape[-1]} : MatrixLayout{shape[-1], 1};
+  }
+
+  Shape batch;
+  int64_t rows, columns;
+  MatrixLayout layout;
+};
+
+struct Product {
+  explicit Product(const OpInfo& op)
+      : x(op, "X", op.Bool("transpose_x")), y(op, "Y", op.Bool("transpose_y")) {
+    OPGRAD_REQUIRE(Compatible(x.columns, y.rows) && CanBroadcast(x.batch, y.batch),
+                   op.Describe("X"), " and ", op.Describe("Y"),
+                   "; as they are read, X's columns must match Y's rows, ",
+                   "and the axes before those must broadcast.");
+    batch = Broadcast(x.batch, y.batch);
+  }
+
+  // Where each product's two matrices start.
+  std::vector<std::array<int64_t, 2>> Offsets() const {
+    std::vector<std::array<int64_t, 2>> offsets;
+    StridedWalk<2>(batch, {BroadcastStrides(x.batch, batch), BroadcastStrides(y.batch, batch)})
+        .ForEach([&](const auto& at) {
+          offsets.push_back({at[0] * x.rows * x.columns, at[1] * y.rows * y.columns});
+        });
+    return offsets;
+  }
+
+  Stack x, y;
+  Shape batch;
+};
+
+template <typename T>
+void PlainKernel(const KernelContext& k) {
+  const Product p(k);
+  const T *x = k.Input<T>("X").data(), *y = k.Input<T>("Y").data();
+  T* out = k.Output<T>("Out").data();
+  for (const auto& [x_at, y_at] : p.Offsets()) {
+    for (int64_t row = 0; row < p.x.rows; ++row) {
+      for (int64_t column = 0; column < p.y.columns; ++column) {
+        std::conditional_t<std::is_integral_v<T>, uint64_t, long double> sum = 0;
+        for (int64_t i = 0; i < p.x.columns; ++i) {
+          sum += static_cast<decltype(sum)>(
+                     x[x_at + row * p.x.layout.row_stride + i * p.x.layout.column_stride]) *
+                 y[y_at + i * p.y.layout.row_stride + column * p.y.layout.column_stride];
+        }
+        *out++ = static_cast<T>(sum);
+      }
+    }
+  }
+}
+
+// Threads take whole products if that divides the work evenly enough, and share each one otherwise.
+template <typename T>
+Call BindProducts(const KernelContext& k) {
+  const Product p(k);
+  const int64_t m = p.x.rows, n = p.y.columns, count = p.batch.count();
+  const bool by_batch = count % ThreadCount() == 0 || count > 4 * ThreadCount();
+  const int parts = by_batch ? PartCount(count, 8 * kCheapGrain / (m * n) / (p.x.columns + 1)) : 1;
+  const MatrixProduct product({DTypeOf<T>(), m, n, p.x.columns, p.x.layout, p.y.layout, n},
+                              by_batch ? 1 : ThreadCount());
+  return [=, offsets = p.Offsets(), x = k.Input<T>("X"), y = k.Input<T>("Y"),
+          out = k.Output<T>("Out"),
+          scratch = k.Scratch<std::byte>(parts * product.scratch_bytes())] {
+    ParallelParts(parts, [&](int part) {
+      for (int64_t i = PartBegin(count, parts, part); i < PartBegin(count, parts, part + 1); ++i) {
+        product(x.data() + offsets[i][0], y.data() + offsets[i][1], out.data() + i * m * n,
+                scratch.data() + part * product.scratch_bytes());
+      }
+    });
+  };
+}
+
+}  // namespace
+
+OPGRAD_REGISTER_OP(gemm)
+    .Doc(
+        "The matrix product of the last two axes, [M, K] by [K, N]; the axes before them "
+        "broadcast. "
+        "Every other product is made of this one.")
+    .Input("X")
+    .Input("Y")
+    .Output("Out")
+    .Attr("transpose_x", false, "Whether X's last two axes are read swapped.")
+    .Attr("transpose_y", false, "Whether Y's last two axes are read swapped.")
+    .Shape([](const OpInfo& op) {
+      Product p(op);
+      p.batch.push_back(p.x.rows);
+      p.batch.push_back(p.y.columns);
+      return p.batch;
+    })
+    .Kernel<kNumbers>([]<typename T>(const KernelContext& k) { PlainKernel<T>(k); })
+    .FastKernel([]<typename T>(const KernelContext& k) { return BindProducts<T>(k); })
+    .Gradient([](const GradContext& op, Var dy, Var, Var x, Var y) {
+      const bool tx = op.Bool("transpose_x"), ty = op.Bool("transpose_y");
+      const Var dx = tx ? Gemm(y, dy, ty, true) : Gemm(dy, y, false, !ty);
+      const Var dw = ty ? Gemm(dy, x, true, tx) : Gemm(x, dy, !tx, false);
+      if (dy.rank() == 2) return Vars{dx, dw};
+      return Vars{SumToLike(dx, x), SumToLike(dw, y)};
+    })
+    .Example({{"X", {{1.0, 2.0}}}, {"Y", {{3.0, 4.0}, {5.0, 6.0}}}}, {{"Out", {{11.0, 17.0}}}},
+             {{"transpose_y", true}})
+    .Sample({{"X", Draw({2, 1, 3, 4})}, {"Y", Draw({3, 4, 5})}})
+    .Sample({{"X", Draw({19, 7})}, {"Y", Draw({19, 33})}}, {{"transpose_x", true}})
+    .Sample({{"X", Draw({4, 3})}, {"Y", Draw({2, 5, 4})}},
+            {{"transpose_x", true}, {"transpose_y", true}})
+    .Sample({{"X", Draw({3, 0})}, {"Y", Draw({0, 2})}})
+    .Invalid({{"X", Draw({2, 3})}, {"Y", Draw({2, 3})}}, {}, "must match");
+
+}  // namespace opgrad

@@ -1,0 +1,8 @@
+// Every operator's function.
+
+#pragma once
+
+#include "opgrad/operators/linalg/linalg.h"
+#include "opgrad/operators/math/math.h"
+#include "opgrad/operators/reduce/reduce.h"
+#include "opgrad/operators/shape/shape.h"

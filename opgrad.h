@@ -1,0 +1,11 @@
+// All of opgrad that a program needs, without protobuf. An operator's file includes
+// opgrad/framework/graph/op.h; descriptions are in opgrad/framework/graph/descs.h.
+
+#pragma once
+
+#include "opgrad/framework/autodiff/backward.h"
+#include "opgrad/framework/io/program_file.h"
+#include "opgrad/framework/io/tensor_file.h"
+#include "opgrad/framework/registry/registry.h"
+#include "opgrad/framework/runtime/executor.h"
+#include "opgrad/operators/operators.h"
