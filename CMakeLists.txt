@@ -7,8 +7,10 @@ option(OPGRAD_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_I
 include(tools/cmake/settings.cmake)
 include(tools/cmake/dependencies.cmake)
 include(tools/cmake/library.cmake)
+add_subdirectory(tools/cli)
 
 if(OPGRAD_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -1,0 +1,8 @@
+# Each .cc file here is a program of that name, written against the public API.
+
+file(GLOB example_sources CONFIGURE_DEPENDS *.cc)
+foreach(source ${example_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE opgrad::opgrad gflags fmt::fmt)
+endforeach()

@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <set>
+
+#include "opgrad/framework/registry/registry.h"
+#include "opgrad/tools/cli/command.h"
+#include "opgrad/version.h"
+
+DEFINE_string(plugin, "", "Shared libraries of operators to load, separated by commas.");
+
+namespace opgrad::cli {
+namespace {
+
+void PrintOverview(FILE* out) {
+  fmt::print(out, "opgrad {}: operators with gradients of any order.\n\n", OPGRAD_VERSION);
+  fmt::print(out, "Usage: opgrad COMMAND [--help]\n\n");
+  for (const Command& command : Commands()) {
+    fmt::print(out, "  {:8}{}\n", command.name, command.summary);
+  }
+}
+
+std::vector<std::string> FlagsOf(const Command& command) {
+  std::vector<std::string> flags(command.flags.begin(), command.flags.end());
+  flags.insert(flags.end(), {"plugin", "v"});
+  return flags;
+}
+
+void PrintHelp(const Command& command) {
+  fmt::print("Usage: opgrad {} {}\n\n{}\n\nFlags:\n", command.name, command.arguments,
+             command.summary);
+  for (const std::string& name : FlagsOf(command)) {
+    const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
+    const bool has_default = !flag.default_value.empty() && flag.type != "bool";
+    fmt::print("  --{:18}{}\n", name + (has_default ? "=" + flag.default_value : ""),
+               name == "v" ? "1 explains each plan on standard error." : flag.description);
+  }
+  fmt::print("\nExample:\n  {}\n", command.example);
+}
+
+// gflags knows the flags of every subcommand and of glog, and keeps only the last of repeated ones.
+void CheckFlags(const Command& command, const std::vector<std::string_view>& words) {
+  const std::vector<std::string> known = FlagsOf(command);
+  std::set<std::string> seen;
+  for (std::string_view word : words) {
+    if (word == "--") break;
+    if (!word.starts_with("--")) continue;
+    std::string name(word.substr(2, word.find('=') - 2));
+    std::ranges::replace(name, '-', '_');
+    OPGRAD_REQUIRE(std::ranges::count(known, name) > 0, "there is no flag --", name, ".",
+                   Suggest(name, known));
+    OPGRAD_REQUIRE(seen.insert(name).second, "--", name,
+                   " is given twice. Separate its entries with commas.");
+  }
+}
+
+const Command& FindCommand(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Command& command : Commands()) {
+    if (command.name == name) return command;
+    names.emplace_back(command.name);
+  }
+  Fail("there is no command ", Quoted(name), ".", Suggest(name, names));
+}
+
+int Main(int argc, char** argv) {
+  const std::vector<std::string_view> words(argv + 1, argv + argc);
+  const auto is_help = [](std::string_view word) { return word == "--help" || word == "-h"; };
+  if (words.empty() || is_help(words[0]) || words[0] == "help") {
+    PrintOverview(words.empty() ? stderr : stdout);
+    return words.empty() ? 1 : 0;
+  }
+  if (words[0] == "--version") {
+    fmt::print("opgrad {}\n", OPGRAD_VERSION);
+    return 0;
+  }
+  const Command& command = FindCommand(words[0]);
+  if (std::ranges::any_of(words, is_help)) {
+    PrintHelp(command);
+    return 0;
+  }
+  CheckFlags(command, words);
+  gflags::ParseCommandLineNonHelpFlags(&argc, &argv, true);
+  FLAGS_logtostderr = true;
+  google::InitGoogleLogging(argv[0]);
+
+  Invocation invocation{.arguments = {argv + 1, argv + argc}};
+  invocation.arguments.erase(std::ranges::find(invocation.arguments, command.name));
+  for (const std::string& path : SplitList(FLAGS_plugin)) {
+    std::ranges::copy(LoadPlugin(path), std::back_inserter(invocation.plugin_ops));
+  }
+  const int status = command.run(invocation);
+  OPGRAD_REQUIRE(std::fflush(stdout) == 0, "cannot write to standard output.");
+  return status;
+}
+
+}  // namespace
+}  // namespace opgrad::cli
+
+int main(int argc, char** argv) try {
+  return opgrad::cli::Main(argc, argv);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "opgrad: %s\n", error.what());
+  return 1;
+}
