@@ -7,6 +7,7 @@ option(OPGRAD_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_I
 include(tools/cmake/settings.cmake)
 include(tools/cmake/dependencies.cmake)
 include(tools/cmake/library.cmake)
+include(tools/cmake/testing.cmake)
 add_subdirectory(tools/cli)
 
 if(OPGRAD_BUILD_TESTS)

@@ -9,7 +9,7 @@ foreach(source ${test_sources})
   add_executable(${name} ${source})
   # Tests spend their time in the library, and compile three times as fast unoptimised.
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE opgrad::opgrad GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE opgrad::testing GTest::gmock_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endforeach()
 
