@@ -6,3 +6,5 @@
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
+#include "opgrad/operators/train/linear_layers.h"
+#include "opgrad/operators/train/optimizers.h"
