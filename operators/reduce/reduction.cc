@@ -6,17 +6,29 @@
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
-namespace {
-
-std::vector<int64_t> ReducedAxes(const OpInfo& op) { return AxesOf(op, op.shape("X").rank()); }
-
-}  // namespace
 
 void Reduction(OpBuilder& record) {
   record.Input("X")
       .Output("Out")
       .OptionalAttr("axis", ListOf(AttrType::kInt), "The axes to reduce. By default, all.")
       .Attr("keepdims", false, "Whether reduced axes stay, with size 1.");
+}
+
+void ReductionSamples(OpBuilder& record) {
+  record.Sample({{"X", Draw({3, 4, 5})}}, {{"axis", {-1, 0}}, {"keepdims", true}})
+      .Sample({{"X", Draw({2, 11, 19})}}, {{"axis", 1}})
+      .Sample({{"X", Draw({2, 37})}})
+      .Sample({{"X", Draw({})}})
+      .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+}
+
+std::vector<int64_t> ReducedAxes(const OpInfo& op) { return AxesOf(op, op.shape("X").rank()); }
+
+void RequireElements(const OpInfo& op) {
+  for (int64_t axis : ReducedAxes(op)) {
+    OPGRAD_REQUIRE(op.shape("X")[axis] != 0, op.Describe("X"), "; axis ", axis,
+                   " has no elements to choose from.");
+  }
 }
 
 Shape KeptShape(const OpInfo& op) {

@@ -8,6 +8,14 @@ namespace opgrad {
 // Declares those, and the output Out.
 void Reduction(OpBuilder& record);
 
+// Samples that reach each way of walking the axes, and an invalid use.
+void ReductionSamples(OpBuilder& record);
+
+std::vector<int64_t> ReducedAxes(const OpInfo& op);
+
+// For a reduction that has no identity: an Error if a reduced axis is empty.
+void RequireElements(const OpInfo& op);
+
 // X's shape with each reduced axis as 1.
 Shape KeptShape(const OpInfo& op);
 
