@@ -15,6 +15,11 @@ class StridedWalk {
  public:
   using Offsets = std::array<int64_t, N>;
 
+  struct Axis {
+    int64_t size = 1;
+    Offsets steps = {};
+  };
+
   StridedWalk(const Shape& shape, const std::array<Strides, N>& strides) : count_(shape.count()) {
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
       if (shape[axis] == 1) continue;
@@ -37,6 +42,10 @@ class StridedWalk {
 
   // Each array's step along a row.
   const Offsets& steps() const { return axes_[0].steps; }
+
+  // The merged axes, innermost first. Those from rank() on have size 1.
+  int rank() const { return rank_; }
+  const Axis& axis(int index) const { return axes_[index]; }
 
   // Calls visit(offsets, length) for each row, or part of one, among elements [begin, end).
   template <typename Visitor>
@@ -76,14 +85,9 @@ class StridedWalk {
   }
 
  private:
-  struct Axis {
-    int64_t size = 1;
-    Offsets steps = {};
-  };
-
   int64_t count_;
   int rank_ = 0;
-  Axis axes_[kMaxRank];  // Innermost first.
+  Axis axes_[kMaxRank];
 };
 
 // A copy between two strided arrays of one shape, which must not overlap.
@@ -91,7 +95,7 @@ class StridedCopy {
  public:
   StridedCopy(const TensorType& type, const Strides& from, const Strides& to);
 
-  // Copies everything, on several threads if that pays.
+  // Copies everything, in an order that suits the caches, on several threads if that pays.
   void operator()(const void* from, void* to) const;
 
   // Copies elements [begin, end) to the start of the packed array `to`, on this thread.

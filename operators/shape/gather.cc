@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include "opgrad/framework/core/row_copy.h"
+#include "opgrad/framework/core/threads.h"
+#include "opgrad/operators/shape/indexing.h"
+#include "opgrad/operators/shape/shape.h"
+#include "opgrad/operators/shape/window.h"
+
+namespace opgrad {
+namespace {
+
+template <typename Index>
+Call BindGather(const KernelContext& k) {
+  const AroundAxis around(k.shape("X"), k.Int("axis"));
+  return [around, bytes = around.inner * SizeOf(k.dtype()), x = k.Input<std::byte>("X"),
+          index = k.Input<Index>("Index"), out = k.Output<std::byte>("Out")] {
+    const int64_t count = index.size(), grain = kCheapGrain / (around.inner + 3);
+    ParallelFor(around.outer * count, grain, [&](int64_t begin, int64_t end) {
+      // Captured by value, since the compiler must assume that a copy changes anything else.
+      VisitRowCopy(bytes, [=, size = around.size, from = x.data(), places = index.data(),
+                           to = out.data()](auto copy) {
+        for (int64_t block = begin / count; block * count < end; ++block) {
+          const std::byte* rows = from + block * size * bytes;
+          const int64_t first = block * count, last = std::min(end, first + count);
+          for (int64_t i = std::max(begin, first); i < last; ++i) {
+            copy(rows + NormalizeIndex(places[i - first], size) * bytes, to + i * bytes);
+          }
+        }
+      });
+    });
+  };
+}
+
+Shape ShapeAlongAxis(const OpInfo& op) {
+  Shape x = op.shape("X");
+  x[IndexedAxis(op)] = 1;
+  const Shape& index = op.shape("Index");
+  OPGRAD_REQUIRE(x.rank() == index.rank() && CanBroadcast(x, index), op.Describe("X"), " and ",
+                 op.Describe("Index"), "; they must have one rank, and their axes other than ",
+                 op.Int("axis"), " must broadcast.");
+  return Broadcast(x, index);
+}
+
+}  // namespace
+
+OPGRAD_REGISTER_OP(gather)
+    .Doc(
+        "NumPy's take: the slices of X at the given places along an axis. The result has X's "
+        "shape, with that of Index in place of the axis. A negative index counts from the end, and "
+        "one out of range is an error.")
+    .Input("X")
+    .Input("Index", kIndices)
+    .Output("Out")
+    .Attr("axis", 0, "The axis of X that is indexed.")
+    .Shape([](const OpInfo& op) { return GatheredShape(op, IndexedAxis(op)); })
+    .Kernel<kAnyDType>([](const KernelContext& k) {
+      return k.type("Index").dtype == DType::kInt32 ? BindGather<int32_t>(k)
+                                                    : BindGather<int64_t>(k);
+    })
+    // Optimizers recognise this form, and update only the rows that were read.
+    .Gradient([](const GradContext& op, Var dy, Var, Var x, Var index) {
+      return ScatterAdd(ZerosLike(x), index, dy, op.Int("axis"));
+    })
+    .Example({{"X", {10.0, 20.0, 30.0}}, {"Index", {2, 0, -1}}}, {{"Out", {30.0, 10.0, 30.0}}})
+    .Sample({{"X", Draw({2, 4, 3})}, {"Index", {{3, 0, -1}, {1, 1, -4}}}}, {{"axis", -2}})
+    .Sample({{"X", Draw({3, 19})}, {"Index", 1}})
+    .Invalid({{"X", Draw({3})}, {"Index", {0, -4}}}, {}, "index -4 is out of range");
+
+OPGRAD_REGISTER_OP(take_along_axis)
+    .Doc(
+        "For each element of Index, the element of X at that place along the axis and at the same "
+        "place along the others, which broadcast. A negative index counts from the end, and one "
+        "out of range is an error.")
+    .Input("X")
+    .Input("Index", kIndices)
+    .Output("Out")
+    .Attr("axis", -1, "The axis of X that is indexed.")
+    .Accepts(kAnyDType)
+    .Shape(&ShapeAlongAxis)
+    .Body([](const OpContext& op, Var x) {
+      const int indexed = NormalizeAxis(op.Int("axis"), x.rank());
+      Var flat;
+      Size stride = 1;
+      for (int axis = x.rank() - 1; axis >= 0; --axis) {
+        const Var term = (axis == indexed ? NormalizedIndex(op) : PlacesAlong(x, axis)) * stride;
+        flat = flat ? flat + term : term;
+        stride = stride * x.size(axis);
+      }
+      return Gather(Flatten(x), flat);
+    })
+    .Example({{"X", {{1.0, 2.0}, {3.0, 4.0}}}, {"Index", {{1}, {0}}}}, {{"Out", {{2.0}, {3.0}}}})
+    .Sample({{"X", Draw({3, 4, 1})}, {"Index", {{{3, 0}, {-1, 3}}}}}, {{"axis", 1}})
+    .Invalid({{"X", Draw({2, 2})}, {"Index", {{2}, {0}}}}, {}, "index 2 is out of range")
+    .Invalid({{"X", Draw({2, 2})}, {"Index", {0, 1}}}, {}, "one rank");
+
+}  // namespace opgrad

@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <cstring>
+
+#include "opgrad/framework/core/threads.h"
+#include "opgrad/operators/math/math.h"
+#include "opgrad/operators/math/wrapping.h"
+#include "opgrad/operators/shape/indexing.h"
+#include "opgrad/operators/shape/shape.h"
+#include "opgrad/operators/shape/window.h"
+
+namespace opgrad {
+namespace {
+
+// Applies, in order, those of `count` rows of updates whose places lie in [first, end).
+template <typename T, typename Merge>
+void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, const T* updates,
+               int64_t first, int64_t end, T* out, Merge merge) {
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t place = std::clamp<int64_t>(index[i], 0, around.size - 1);
+    if (place < first || place >= end) continue;
+    const T* from = updates + i * around.inner;
+    T* to = out + place * around.inner;
+    if (around.inner == 1) {
+      *to = merge(*to, *from);
+    } else {
+#pragma omp simd
+      for (int64_t j = 0; j < around.inner; ++j) to[j] = merge(to[j], from[j]);
+    }
+  }
+}
+
+// Each thread owns a range of the result's rows, so every element meets its updates in the order of
+// Index, however many threads there are.
+template <typename T, typename Merge>
+Call BindScatter(const KernelContext& k, Merge merge) {
+  const AroundAxis around(k.shape("X"), k.Int("axis"));
+  return [=, x = k.Input<T>("X"), index = k.Input<int64_t>("Index"),
+          updates = k.Input<T>("Updates"), out = k.Output<T>("Out")] {
+    const auto [outer, size, inner] = around;
+    const bool in_place = x.data() == out.data();
+    // Threads that share a block each read all of Index, which only long rows pay for.
+    const int64_t unit = inner < 8 && updates.size() > x.size() / 8 ? size : 1;
+    const int64_t units = outer * size / unit, work = updates.size() + (in_place ? 0 : x.size());
+    const int threads = static_cast<int>(std::min<int64_t>(PartCount(work, kCheapGrain), units));
+    ParallelParts(threads, [&](int thread) {
+      const int64_t begin = PartBegin(units, threads, thread) * unit;
+      const int64_t end = PartBegin(units, threads, thread + 1) * unit;
+      if (!in_place) {
+        std::memcpy(&out[begin * around.inner], &x[begin * around.inner],
+                    (end - begin) * around.inner * sizeof(T));
+      }
+      for (int64_t block = begin / around.size; block * around.size < end; ++block) {
+        const int64_t first = block * around.size;
+        MergeRows(around, index.data(), index.size(),
+                  updates.data() + block * index.size() * around.inner, begin - first, end - first,
+                  &out[first * around.inner], merge);
+      }
+    });
+  };
+}
+
+Shape CheckUpdates(const OpInfo& op, int axis) {
+  const Shape expected = GatheredShape(op, axis);
+  OPGRAD_REQUIRE(Compatible(op.shape("Updates"), expected), op.Describe("X"), ", ",
+                 op.Describe("Index"), " and ", op.Describe("Updates"),
+                 "; Updates must have the shape that gather would give, ", expected, ".");
+  return op.shape("X");
+}
+
+// Where an index is repeated, only its last update reaches the result.
+Var IsLastUpdate(const Var& x, const Var& index, int axis) {
+  const Var order = Reshape(Arange(x.program(), 0, index.count()), index.sizes());
+  const Var last =
+      Scatter(FillConstant(x.program(), {x.size(axis)}, 0, DType::kInt64), index, order);
+  Sizes shape = index.sizes();
+  shape.resize(shape.size() + x.rank() - axis - 1, 1);
+  return Reshape(Equal(Gather(last, index), order), shape);
+}
+
+Vars Gradients(const GradContext& op, const Var& index, bool accumulate) {
+  const Var dy = op.Grad("Out");
+  const int axis = NormalizeAxis(op.Int("axis"), dy.rank());
+  const Var rows = Gather(dy, index, axis);
+  if (accumulate) return {dy, {}, rows};
+  return {Scatter(dy, index, ZerosLike(op.Input("Updates")), axis),
+          {},
+          Where(IsLastUpdate(op.Input("X"), index, axis), rows, 0)};
+}
+
+// The indices are checked in a step of their own, which leaves one that cannot fail. That one may
+// then write into state.
+template <bool kAccumulate>
+void CheckedScatter(OpBuilder& record) {
+  record.Input("X")
+      .Input("Index", kIndices)
+      .Input("Updates")
+      .Output("Out")
+      .Attr("axis", 0, "The axis of X that is indexed.")
+      .Accepts(kAnyDType)
+      .Shape([](const OpInfo& op) { return CheckUpdates(op, IndexedAxis(op)); })
+      .Body([](const OpContext& op, Var x, Var, Var updates) {
+        return Apply("scatter_clipped", {x, NormalizedIndex(op), updates},
+                     {{"axis", op.Int("axis")}, {"accumulate", kAccumulate}});
+      })
+      .Gradient([](const GradContext& op) { return Gradients(op, op.Input("Index"), kAccumulate); })
+      .Sample({{"X", Draw({2, 4, 3})},
+               {"Index", {{3, 0, -1}, {1, 1, 1}}},
+               {"Updates", Draw({2, 2, 3, 3})}},
+              {{"axis", -2}})
+      .Sample({{"X", Draw({3, 19})}, {"Index", 1}, {"Updates", Draw({19})}})
+      .Invalid({{"X", Draw({3})}, {"Index", {3}}, {"Updates", Draw({1})}}, {},
+               "index 3 is out of range")
+      .Invalid({{"X", Draw({3})}, {"Index", {0}}, {"Updates", Draw({2})}}, {}, "gather would give");
+}
+
+}  // namespace
+
+OPGRAD_REGISTER_OP(scatter_add)
+    .Doc(
+        "X, with each slice of Updates added at its index along the axis, as by NumPy's add.at. "
+        "Updates has the shape that `gather` would give. Repeated indices add up in order, so the "
+        "result does not depend on threads. Assigned to X, it touches only those slices.")
+    .With(CheckedScatter<true>)
+    .Example({{"X", {10.0, 20.0, 30.0}}, {"Index", {2, 0, 2}}, {"Updates", {1.0, 2.0, 3.0}}},
+             {{"Out", {12.0, 20.0, 34.0}}});
+
+OPGRAD_REGISTER_OP(scatter)
+    .Doc(
+        "X, with each slice of Updates written at its index along the axis. Updates has the shape "
+        "that `gather` would give. Of repeated indices the last wins, and only it gets a gradient. "
+        "Assigned to X, it touches only those slices.")
+    .With(CheckedScatter<false>)
+    .Example({{"X", {10.0, 20.0, 30.0}}, {"Index", {2, 0, 2}}, {"Updates", {1.0, 2.0, 3.0}}},
+             {{"Out", {2.0, 20.0, 3.0}}});
+
+OPGRAD_REGISTER_OP(scatter_clipped)
+    .Doc(
+        "`scatter` or `scatter_add`, where an index below 0 stands for the first place and one "
+        "past the end for the last. It cannot fail, so it may update state in place.")
+    .Input("X")
+    .Input("Index", DType::kInt64)
+    .Input("Updates")
+    .Output("Out")
+    .Attr("axis", 0, "The axis of X that is indexed.")
+    .Attr("accumulate", false, "Whether updates are added, rather than written.")
+    .Shape([](const OpInfo& op) {
+      return CheckUpdates(op, NormalizeAxis(op.Int("axis"), op.shape("X").rank()));
+    })
+    .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
+      if (!k.Bool("accumulate")) return BindScatter<T>(k, [](T, T update) { return update; });
+      return BindScatter<T>(
+          k, [](T old, T update) { return static_cast<T>(Wrapping(old) + Wrapping(update)); });
+    })
+    .InPlace("Out", "X")
+    .Gradient([](const GradContext& op, Var, Var, Var x, Var index) {
+      return Gradients(op, Clip(index, 0, x.size(op.Int("axis")) - 1), op.Bool("accumulate"));
+    })
+    .Example({{"X", {10.0, 20.0, 30.0}}, {"Index", {7, -1}}, {"Updates", {1.0, 2.0}}},
+             {{"Out", {2.0, 20.0, 1.0}}})
+    .Sample({{"X", Draw({2, 3})}, {"Index", {5, 2, 0}}, {"Updates", Draw({2, 3})}},
+            {{"axis", 1}, {"accumulate", true}});
+
+}  // namespace opgrad

@@ -1,0 +1,56 @@
+#include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/shape/shape.h"
+#include "opgrad/operators/shape/window.h"
+
+namespace opgrad {
+namespace {
+
+// For each axis of the result, the axis of X.
+std::vector<int64_t> Permutation(const OpInfo& op) {
+  const int rank = op.shape("X").rank();
+  std::vector<int64_t> axes;
+  if (op.Given("axes")) {
+    axes = op.Ints("axes");
+  } else {
+    for (int axis = rank - 1; axis >= 0; --axis) axes.push_back(axis);
+  }
+  OPGRAD_REQUIRE(axes.size() == rank, op.Describe("X"), " and `axes` is ", axes,
+                 "; it must name each of X's axes once.");
+  return NormalizeAxes(axes, rank);
+}
+
+Shape Permuted(const OpInfo& op, const Shape& sizes) {
+  Shape result;
+  for (int64_t axis : Permutation(op)) result.push_back(sizes[axis]);
+  return result;
+}
+
+}  // namespace
+
+OPGRAD_REGISTER_OP(transpose)
+    .Doc("X with its axes in another order: axis i of the result is axis `axes[i]` of X.")
+    .Input("X")
+    .Output("Out")
+    .OptionalAttr("axes", ListOf(AttrType::kInt), "Each of X's axes once. By default, reversed.")
+    .Shape([](const OpInfo& op) { return Permuted(op, op.shape("X")); })
+    .Kernel<kAnyDType>([](const KernelContext& k) -> Call {
+      const Window to(k.shape("Out"));
+      Window from = to;
+      from.strides = Permuted(k, PackedStrides(k.shape("X")));
+      return WindowKernel(k).Copy(from, to);
+    })
+    .Gradient([](const GradContext& op, Var dy) {
+      const std::vector<int64_t> axes = Permutation(op);
+      std::vector<int64_t> inverse(axes.size());
+      for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
+      return Transpose(dy, inverse);
+    })
+    .Example({{"X", {{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}}}},
+             {{"Out", {{1.0, 4.0}, {2.0, 5.0}, {3.0, 6.0}}}})
+    .Sample({{"X", Draw({2, 3, 4})}}, {{"axes", {-1, 0, -2}}})
+    .Sample({{"X", Draw({2, 5, 3, 7})}}, {{"axes", {0, 2, 1, 3}}})
+    .Sample({{"X", Draw({67, 9})}})
+    .Invalid({{"X", Draw({2, 3})}}, {{"axes", {0}}}, "each of X's axes once")
+    .Invalid({{"X", Draw({2, 3})}}, {{"axes", {0, -2}}}, "twice");
+
+}  // namespace opgrad
