@@ -28,3 +28,6 @@ foreach(name ${lesser_instruction_sets})
     set_tests_properties(${test}.${name} PROPERTIES ENVIRONMENT OPGRAD_MAX_ISA=${name})
   endforeach()
 endforeach()
+
+add_test(NAME command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.sh
+                              $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})

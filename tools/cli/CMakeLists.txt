@@ -6,4 +6,5 @@ add_executable(opgrad::cli ALIAS opgrad_cli)
 set_target_properties(opgrad_cli PROPERTIES
   OUTPUT_NAME opgrad EXPORT_NAME cli RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_options(opgrad_cli PRIVATE -O1)
-target_link_libraries(opgrad_cli PRIVATE opgrad::testing gflags glog::glog fmt::fmt)
+target_link_libraries(opgrad_cli PRIVATE opgrad::testing gflags glog::glog fmt::fmt
+  nlohmann_json::nlohmann_json)

@@ -39,6 +39,12 @@ std::vector<std::string> SplitList(std::string_view list) {
   return entries;
 }
 
+Vars VarsNamed(const Program& program, std::string_view list) {
+  Vars vars;
+  for (const std::string& name : SplitList(list)) vars.push_back(program.var(name));
+  return vars;
+}
+
 bool FlagIsGiven(const char* name) { return !gflags::GetCommandLineFlagInfoOrDie(name).is_default; }
 
 ExecutorOptions ExecutorFlags() { return {ParseBackend(FLAGS_backend), FLAGS_threads}; }

@@ -38,6 +38,9 @@ const std::string& OnlyArgument(const Invocation& invocation, std::string_view w
 // The entries of a flag such as --no_grad=a,b.
 std::vector<std::string> SplitList(std::string_view list);
 
+// The variables that such a list names.
+Vars VarsNamed(const Program& program, std::string_view list);
+
 bool FlagIsGiven(const char* name);
 
 // From --backend and --threads.

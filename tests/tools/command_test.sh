@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Uses the command as a person would. Arguments: the command, and the checkout.
+set -euo pipefail
+opgrad=$1
+program=$2/examples/regression.pbtxt
+cd "$(mktemp -d)"
+trap 'rm -r "$PWD"' EXIT
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# prints TEXT ARGUMENT...: succeeds, prints exactly TEXT, and nothing on standard error.
+prints() {
+  local output
+  output=$("$opgrad" "${@:2}" 2>&1) || fail "opgrad ${*:2}: $output"
+  [[ $output == "$1" ]] || fail "opgrad ${*:2} printed: $output"
+}
+
+# says STATUS TEXT ARGUMENT...: exits with STATUS, and TEXT is part of what it prints.
+says() {
+  local output status=0
+  output=$("$opgrad" "${@:3}" 2>&1) || status=$?
+  [[ $status == "$1" && $output == *"$2"* ]] || fail "opgrad ${*:3} gave $status: $output"
+}
+
+"$opgrad" grad "$program" --loss=loss --no_grad=x,y >backward.pbtxt
+! grep -qE '"(x|y)@GRAD' backward.pbtxt || fail "--no_grad was ignored"
+for backend in cpu reference; do
+  prints $'loss: float32 [] = 0.25\nw@GRAD: float32 [2] = [-2, -3]\nb@GRAD: float32 [] = -1' \
+    run backward.pbtxt 'x=[[1, 2], [3, 4]]' 'y=[1, 0]' --fetch=loss,w@GRAD,b@GRAD --backend=$backend
+  prints $'loss: float32 [] = 4\nw@GRAD: float32 [2] = [8, 4]\nb@GRAD: float32 [] = 4' \
+    run backward.pbtxt 'x=[[2, 1]]' 'y=[0]' --fetch=loss,w@GRAD,b@GRAD --backend=$backend
+done
+
+# A gradient is a variable like any other, so it can be differentiated again.
+"$opgrad" grad backward.pbtxt --loss=b@GRAD --wrt=b >second.pbtxt
+prints 'b@GRAD@2: float32 [] = 2' run second.pbtxt 'x=[[2, 1]]' 'y=[0]' --fetch=b@GRAD@2
+
+# Results go to files, and files are feeds.
+prints 'prediction: float32 [1] in out/prediction.npy' \
+  run "$program" 'x=[[2, 1]]' --fetch=prediction --out=out
+prints 'loss: float32 [] = 0' run "$program" 'x=[[2, 1]]' y=out/prediction.npy
+
+says 0 'steps in an arena' run "$program" 'x=[[2, 1]]' 'y=[0]' --v=1
+says 0 'fill_constant_batch_size_like' ops
+says 0 'input_dim_idx (int from 0, default 0)' ops fill_constant_batch_size_like
+says 0 'shape_only: true' ops zeros_like --proto
+says 0 $'Example:\n  opgrad grad' grad --help
+! "$opgrad" grad --help | grep -qE -- '--(fetch|flagfile|logtostderr)' || fail "foreign flags in --help"
+
+printf 'vars {\n  name "x"\n}\n' >broken.pbtxt
+says 1 'broken.pbtxt:2:8:' run broken.pbtxt
+says 1 'Did you mean "grad"?' gard
+says 1 'Did you mean "matmul"?' ops matmull
+says 1 'there is no flag --fetch' grad "$program" --fetch=loss
+says 1 '--loss=NAME' grad "$program"
+says 1 'not a scalar' grad "$program" --loss=error
+says 1 'Did you mean "loss"?' grad "$program" --loss=los
+says 1 '"y" (float32 [-1]) is needed' run "$program" 'x=[[2, 1]]'
+says 1 'but was fed float32 [2]' run "$program" 'x=[2, 1]' 'y=[0]'
+says 1 'lists of equal length' run "$program" 'x=[[2, 1], [3]]'
+says 1 'missing.npy' run "$program" x=missing.npy
