@@ -1,0 +1,95 @@
+#include "opgrad/framework/io/program_file.h"
+
+#include <filesystem>
+
+#include "opgrad/operators/math/math.h"
+#include "opgrad/operators/reduce/reduce.h"
+#include "opgrad/operators/shape/shape.h"
+#include "opgrad/tests/values.h"
+
+namespace opgrad {
+namespace {
+
+std::string Op(const std::string& type, const std::string& x, const std::string& out,
+               const std::string& more = "") {
+  return "ops { type: '" + type + "' inputs { parameter: 'X' arguments: '" + x +
+         "' } outputs { parameter: 'Out' arguments: '" + out + "' } " + more + " }\n";
+}
+
+Program Parse(const std::string& rest) {
+  return ParseProgram("vars { name: 'x' shape: [-1, 2] }\n" + rest, "p.txt");
+}
+
+TEST(ProgramFile, RoundTripsInBothFormats) {
+  const Program program;
+  program.set_seed(7);
+  const Var x = program.Input("größe \"x\"", {-1, 100});
+  const Var w = program.Parameter("w", {100}, Init::Normal(0.1, 2));
+  const Var table = program.Parameter("table", Tensor::Full({100}, 1.0 / 3));
+  const Var count = program.State("count", {}, Init::Constant(3), DType::kInt64);
+  const Var frozen = Tanh(x * w) + table;
+  frozen.set_stop_gradient(true);
+  const Var loss = Mean(Reshape(frozen * w * 0.1, {x.size(0), -1}), {0, 1}).Named("loss");
+  Assign(w, w - Grad(loss, {w})[0], "train");
+  Assign(count, count + INT64_MAX / 2);
+
+  const std::vector<Feed> feeds = {{x.name(), Tensor::Full({3, 100}, 0.5)}};
+  const Tensor expected = Executor(program).Run(feeds, {"w@GRAD"})[0];
+  for (const char* name : {"round_trip.pbtxt", "round_trip.pb"}) {
+    const std::string path = ::testing::TempDir() + name;
+    SaveProgram(path, program);
+    const Program read = LoadProgram(path);
+    std::filesystem::remove(path);
+    EXPECT_EQ(ToString(read), ToString(program));
+    EXPECT_TRUE(Identical(Executor(read).Run(feeds, {"w@GRAD"})[0], expected));
+  }
+}
+
+TEST(ProgramFile, ReadsTextAsEditorsSaveIt) {
+  const Program program = ParseProgram("\xEF\xBB\xBF# Größe\r\nvars {\r\n\tname: \"ä\"\r\n}\r\n");
+  EXPECT_EQ(program.var("ä").rank(), 0);
+  EXPECT_ERROR(ParseProgram(std::string("\xFF\xFEv\0", 4)), "UTF-16");
+}
+
+TEST(ProgramFile, GivesLineAndColumnOfASyntaxError) {
+  EXPECT_ERROR(Parse("ops {\n  type 'tanh'\n}"), "p.txt:3:8: Expected \":\"");
+  EXPECT_ERROR(Parse("ops { typ: 'tanh' }"), "no field named \"typ\"");
+}
+
+TEST(ProgramFile, SuggestsTheNearestName) {
+  EXPECT_ERROR(Parse(Op("tahn", "x", "y")),
+               "op 0 (tahn, made at p.txt:2): there is no operator \"tahn\". Did you mean");
+  EXPECT_ERROR(Parse(Op("tanh", "xx", "y")), "no variable \"xx\". Did you mean \"x\"?");
+  EXPECT_ERROR(Parse(Op("add", "x", "y", "inputs { parameter: 'y' arguments: 'x' }")),
+               "no input slot \"y\". Did you mean \"Y\"?");
+  EXPECT_ERROR(Parse(Op("sum", "x", "y", "attrs { name: 'axes' i: 0 }")), "Did you mean \"axis\"?");
+}
+
+TEST(ProgramFile, RefusesANameWrittenTwiceAndNamesBothOps) {
+  EXPECT_ERROR(
+      Parse(Op("tanh", "x", "v") + Op("square", "v", "v")),
+      "op 1 (square, made at p.txt:3): it writes \"v\", which op 0 (tanh, made at p.txt:2) "
+      "also writes");
+  EXPECT_ERROR(Parse("vars { name: 'v' }\n" + Op("square", "v", "v")),
+               "it reads \"v\" before op 0");
+  EXPECT_ERROR(Parse("vars { name: 'w' init {} }\n" + Op("square", "w", "w")), "add an update");
+}
+
+TEST(ProgramFile, RefusesWhatMakesNoSense) {
+  EXPECT_ERROR(Parse("version: 2"), "format version 2");
+  EXPECT_ERROR(Parse(Op("tanh", "y", "z") + Op("tanh", "x", "y")), "before op 1 writes it");
+  EXPECT_ERROR(Parse("vars { name: 'x' }"), "p.txt:2: \"x\" is declared twice");
+  EXPECT_ERROR(Parse("vars { name: 'y' shape: [3] }" + Op("tanh", "x", "y")), "but its op gives");
+  EXPECT_ERROR(Parse("vars { name: 'w' shape: 3 init { values { floats: [1] } } }"),
+               "3 elements, not 1");
+  EXPECT_ERROR(Parse("vars { name: 'w' dtype: 9 }"), "9 is not a dtype");
+  EXPECT_ERROR(Parse("vars { name: 'w' trainable: true }"), "needs an init");
+  EXPECT_ERROR(Parse(Op("sum", "x", "y", "attrs { name: 'axis' i: 0 ints: 1 }")), "more than one");
+  EXPECT_ERROR(Parse(Op("tanh", "x", "y", "inputs { parameter: 'X' }")), "given twice");
+  EXPECT_ERROR(Parse(Op("tanh", "x", "y' arguments: 'z")), "has 1 variables, but 2 are named");
+  EXPECT_ERROR(Parse("updates { state: 'x' value: 'x' }"), "is not state");
+  EXPECT_ERROR(LoadProgram("no/such/file"), "no/such/file");
+}
+
+}  // namespace
+}  // namespace opgrad
