@@ -6,3 +6,6 @@ foreach(source ${example_sources})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE opgrad::opgrad gflags fmt::fmt)
 endforeach()
+
+add_test(NAME example.mlp COMMAND mlp --require=87)
+set_tests_properties(example.mlp PROPERTIES PROCESSORS 2)
