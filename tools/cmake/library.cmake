@@ -10,7 +10,10 @@ add_custom_command(
           --cpp_out=${OPGRAD_INCLUDE_DIR} opgrad/proto/framework.proto
   DEPENDS proto/framework.proto)
 
+add_custom_target(opgrad_generated DEPENDS ${proto}.pb.h)
+
 add_library(opgrad SHARED ${sources} ${proto}.pb.cc)
+add_dependencies(opgrad opgrad_generated)
 add_library(opgrad::opgrad ALIAS opgrad)
 set_target_properties(opgrad PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

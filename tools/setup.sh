@@ -1,0 +1,34 @@
+# Shared by tools/demo, tools/test and tools/lint, which source it. It moves to the checkout's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here. If a step fails, install your system's versions of: $*" >&2
+    return
+  fi
+  local package missing=() sudo=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing${sudo[*]:+ with sudo}: ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Builds the given targets, or all, in build/.
+build() {
+  local packages
+  mapfile -t packages <tools/packages.txt
+  install_packages "${packages[@]}"
+  [[ -f build/build.ninja || -f build/Makefile ]] ||
+    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B build --log-level=WARNING
+  cmake --build build --parallel "$(nproc)" --target "${@:-all}"
+}
