@@ -46,15 +46,19 @@ OPGRAD_REGISTER_OP(normalize_index)
     .Input("Index")
     .Output("Out")
     .Attr("axis", 0, "The axis of X that is indexed.")
+    .Attr("from_end", true, "If false, a negative index is an error too.")
     .Shape([](const OpInfo& op) {
       IndexedAxis(op);
       return TensorType{DType::kInt64, op.shape("Index")};
     })
     .Kernel<kIndices>([]<typename T>(const KernelContext& k) -> Call {
-      return [size = k.shape("X")[k.Int("axis")], index = k.Input<T>("Index"),
-              out = k.Output<int64_t>("Out")] {
+      return [size = k.shape("X")[k.Int("axis")], from_end = k.Bool("from_end"),
+              index = k.Input<T>("Index"), out = k.Output<int64_t>("Out")] {
         int64_t* next = out.data();
-        for (T entry : index) *next++ = NormalizeIndex(entry, size);
+        for (T entry : index) {
+          if (!from_end && entry < 0) FailOnIndex(entry, size);
+          *next++ = NormalizeIndex(entry, size);
+        }
       };
     })
     .NotDifferentiable()

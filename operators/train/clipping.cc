@@ -2,6 +2,7 @@
 
 #include "opgrad/framework/core/error.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/optimizer/sparse_rows.h"
 #include "opgrad/operators/reduce/reduce.h"
 
 namespace opgrad {
@@ -9,7 +10,10 @@ namespace opgrad {
 Var GlobalNorm(const Vars& gradients) {
   Vars squares;
   for (const Var& gradient : gradients) {
-    if (gradient) squares.push_back(Cast(Sum(Square(gradient)), DType::kFloat64));
+    if (!gradient) continue;
+    const std::optional<SparseRows> sparse = FindSparseRows(gradient);
+    const Var values = sparse ? MergeRows(gradient, *sparse).rows : gradient;
+    squares.push_back(Cast(Sum(Square(values)), DType::kFloat64));
   }
   OPGRAD_REQUIRE(!squares.empty(), "a global norm needs at least one gradient.");
   return Sqrt(AddN(squares));

@@ -2,7 +2,8 @@
 
 #include "opgrad/framework/graph/apply.h"
 
-// Both functions pass over empty Vars, and accept a mix of float dtypes.
+// Both functions pass over empty Vars, and accept a mix of float dtypes, and keep an embedding's
+// gradient sparse.
 namespace opgrad {
 
 // The 2-norm of all the gradients' elements together, as a float64 scalar.

@@ -1,9 +1,15 @@
 #include "opgrad/operators/train/optimizers.h"
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/operators/optimizer/sparse_rows.h"
 
 namespace opgrad {
 namespace {
+
+void SetAll(const ParameterUpdate& update, const Vars& moments, const Vars& outputs) {
+  update.Set(update.parameter(), outputs[0]);
+  for (size_t i = 0; i < moments.size(); ++i) update.Set(moments[i], outputs[i + 1]);
+}
 
 // Replaces the parameter and its moments by the outputs of an operator of operators/optimizer.
 void UpdateBy(std::string_view type, const ParameterUpdate& update, const LearningRate& rate,
@@ -11,9 +17,20 @@ void UpdateBy(std::string_view type, const ParameterUpdate& update, const Learni
   std::vector<Operands> inputs = {update.parameter(), update.gradient(), update.Rate(rate)};
   for (const Var& moment : moments) inputs.emplace_back(moment);
   if (step) inputs.emplace_back(step);
-  const Vars outputs = ApplyAll(type, inputs, attrs);
-  update.Set(update.parameter(), outputs[0]);
-  for (size_t i = 0; i < moments.size(); ++i) update.Set(moments[i], outputs[i + 1]);
+  SetAll(update, moments, ApplyAll(type, inputs, attrs));
+}
+
+// The same with the sparse form of the operator, unless the gradient is dense or weight decay makes
+// it so.
+void UpdateRowsBy(std::string_view type, const ParameterUpdate& update, const LearningRate& rate,
+                  const Vars& moments, Attrs attrs, double weight_decay) {
+  const auto sparse = weight_decay == 0 ? FindSparseRows(update.gradient()) : std::nullopt;
+  if (!sparse)
+    return UpdateBy(type, update, rate, moments, attrs.Set("weight_decay", weight_decay));
+  std::vector<Operands> inputs = {update.parameter(), sparse->index, sparse->rows,
+                                  update.Rate(rate)};
+  for (const Var& moment : moments) inputs.emplace_back(moment);
+  SetAll(update, moments, ApplyAll(StrCat("sparse_", type), inputs, attrs));
 }
 
 template <typename Settings>
@@ -29,7 +46,7 @@ void UpdateByAdam(std::string_view type, const ParameterUpdate& update, const Se
 }  // namespace
 
 void Sgd::operator()(const ParameterUpdate& update) const {
-  UpdateBy("sgd", update, learning_rate, {}, {{"weight_decay", weight_decay}});
+  UpdateRowsBy("sgd", update, learning_rate, {}, {}, weight_decay);
 }
 
 void Momentum::operator()(const ParameterUpdate& update) const {
@@ -40,8 +57,8 @@ void Momentum::operator()(const ParameterUpdate& update) const {
 void Adagrad::operator()(const ParameterUpdate& update) const {
   OPGRAD_REQUIRE(initial_squares >= 0, "initial_squares is ", initial_squares,
                  "; it must not be negative.");
-  UpdateBy("adagrad", update, learning_rate, {update.Moment("squares", initial_squares)},
-           {{"epsilon", epsilon}, {"weight_decay", weight_decay}});
+  UpdateRowsBy("adagrad", update, learning_rate, {update.Moment("squares", initial_squares)},
+               {{"epsilon", epsilon}}, weight_decay);
 }
 
 void RMSProp::operator()(const ParameterUpdate& update) const {

@@ -5,6 +5,9 @@
 
 // Optimizers for Minimize and ApplyGradients, with PyTorch's formulas and defaults. The operator of
 // the same name in docs/operators.md gives each formula.
+//
+// Sgd and Adagrad without weight decay change only the rows of an embedding that were read, and
+// never build its whole gradient. The others move every row in every step.
 namespace opgrad {
 
 struct Sgd {
