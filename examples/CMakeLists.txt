@@ -9,3 +9,6 @@ endforeach()
 
 add_test(NAME example.mlp COMMAND mlp --require=87)
 set_tests_properties(example.mlp PROPERTIES PROCESSORS 2)
+
+add_test(NAME example.click_model COMMAND click_model)
+set_tests_properties(example.click_model PROPERTIES PROCESSORS 2)
