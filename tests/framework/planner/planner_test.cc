@@ -1,0 +1,152 @@
+#include <random>
+
+#include "opgrad/opgrad.h"
+#include "opgrad/tests/values.h"
+
+namespace opgrad {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// A program of broadcasts, views, reductions, products, shared values, gradients and updates. Every
+// op is smooth and bounded, so that rounding stays small.
+class RandomProgram {
+ public:
+  explicit RandomProgram(uint64_t seed) : random_(seed) {
+    constexpr int64_t kSizes[] = {1, 2, 3, 7, 33, 70};
+    for (int64_t& size : sizes_) size = kSizes[Below(std::size(kSizes))];
+    Vars leaves;
+    for (int i = 0; i < 5; ++i) leaves.push_back(AddLeaf(i));
+    pool_ = leaves;
+    for (int count = 4 + Below(20); count > 0; --count) pool_.push_back(AddOp());
+    for (int order = Below(3); order > 0; --order) {
+      const Var loss = Mean(pool_.back()) + Mean(Any());
+      for (const Var& gradient : Grad(loss, leaves)) pool_.push_back(gradient);
+    }
+    for (const Var& state : program.parameters()) {
+      if (Below(2) == 0)
+        Assign(state, Below(2) == 0 ? state * 0.5 + Mean(Any())
+                                    : SumToLike(Any() * Full(), state) / Full().count());
+    }
+    fetches = {pool_.back(), Any(), Any()};
+  }
+
+  Program program;
+  std::vector<Feed> feeds;
+  Vars fetches;
+
+ private:
+  int Below(size_t limit) { return static_cast<int>(random_() % limit); }
+  Var Any() { return pool_[pool_.size() - 1 - std::min(Below(pool_.size()), Below(pool_.size()))]; }
+  Var Full() { return FillConstant(program, ToSizes(sizes_), 1, DType::kFloat64); }
+
+  // Every value's shape broadcasts to `sizes_`.
+  Var AddLeaf(int index) {
+    Shape shape, declared;
+    for (int axis = Below(6) % 4; axis < 3; ++axis) {
+      shape.push_back(Below(4) == 0 ? 1 : sizes_[axis]);
+      declared.push_back(Below(2) == 0 ? kUnknown : shape[-1]);
+    }
+    const Tensor values = Init::Uniform(-1, 1).Make({DType::kFloat64, shape}, {0, random_()});
+    const std::string name = StrCat("leaf", index);
+    if (Below(2) == 0) return program.Parameter(name, values);
+    feeds.push_back({name, values});
+    return program.Input(name, declared, DType::kFloat64);
+  }
+
+  Var AddOp() {
+    const Var x = Any(), y = Any();
+    const int axis = x.rank() == 0 ? 0 : Below(x.rank());
+    switch (Below(x.rank() == 0 ? 7 : 13)) {
+      case 0:
+        return (x + y) / 2;
+      case 1:
+        return Tanh(x) * Sin(y);
+      case 2:
+        return x / (1 + Square(y));
+      case 3:
+        return 1 * x - 0;
+      case 4:
+        return Where(pool_[Below(5)] > 0, x, -y);
+      case 5:
+        return Reshape(Cos(Reshape(x, {-1})), x.sizes());
+      case 6:
+        return ZerosLike(y) + StopGradient(x) * 0.5;
+      case 7:
+        return Mean(x, axis, true);
+      case 8:
+        return Mean(x, 0);
+      case 9:
+        return Flip(x, axis);
+      case 10:
+        return Transpose(Tanh(Transpose(x)));
+      case 11:
+        return Softmax(x, axis);
+      default: {
+        const Var rows = Reshape(x, {-1, x.size(-1)});
+        return Tanh(MatMul(x, Gemm(rows, rows, true, false) / x.count()) + Mean(y));
+      }
+    }
+  }
+
+  std::mt19937_64 random_;
+  std::vector<int64_t> sizes_ = {0, 0, 0};
+  Vars pool_;
+};
+
+// OPGRAD_RANDOM_PROGRAMS sets how many, for a long run.
+TEST(Planner, OptimisedPlansMatchTheReferenceOnRandomPrograms) {
+  const char* wanted = std::getenv("OPGRAD_RANDOM_PROGRAMS");
+  for (int seed = 0; seed < (wanted != nullptr ? std::stoi(wanted) : 60); ++seed) {
+    SCOPED_TRACE(StrCat("seed ", seed));
+    const RandomProgram random(seed);
+    Executor reference(random.program, {}, {.backend = Backend::kReference});
+    Executor tuned(random.program, {}, {.threads = 1 + seed % 3});
+    for (int run = 0; run < 2; ++run) {
+      const std::vector<Tensor> expected = reference.Run(random.feeds, random.fetches);
+      const std::vector<Tensor> actual = tuned.Run(random.feeds, random.fetches);
+      for (size_t i = 0; i < actual.size(); ++i) ASSERT_THAT(actual[i], Holds(expected[i], 1e-9));
+    }
+    for (const auto& [name, value] : reference.scope().GetAll()) {
+      ASSERT_THAT(tuned.scope().Get(name), Holds(value, 1e-9)) << name;
+    }
+  }
+}
+
+std::string PlanFor(const Var& x, const Var& result) {
+  Executor executor(x.program());
+  executor.Run({{x, Tensor::Full({1000, 100}, 1)}}, {result});
+  return executor.DescribeLastPlan();
+}
+
+TEST(Planner, FusesAChainAndMergesEqualOps) {
+  const Var x = Program().Input("x", {-1, 100});
+  EXPECT_THAT(PlanFor(x, Exp(x / x.size(0)) + Exp(x / x.size(0))),
+              ::testing::AllOf(HasSubstr("1 steps"), HasSubstr(": divide + exp + add ->")));
+}
+
+TEST(Planner, ComputesNothingForAShape) {
+  const Var x = Program().Input("x", {-1, 100});
+  EXPECT_THAT(PlanFor(x, FillConstantBatchSizeLike(Exp(x), {-1, 7})), Not(HasSubstr("exp")));
+}
+
+TEST(Planner, ReusesTheArena) {
+  const Var x = Program().Input("x", {-1, 100});
+  Var y = x;
+  for (int i = 0; i < 50; ++i) y = Flip(y, i % 2);
+  const std::string plan = PlanFor(x, y);
+  const int64_t bytes = std::stoll(plan.substr(plan.find("arena of ") + 9));
+  EXPECT_LT(bytes, 3 * 400000) << plan;
+}
+
+TEST(Planner, HandlesALongChainWithoutRecursion) {
+  const Var x = Program().Input("x", {});
+  Var y = x;
+  for (int i = 0; i < 20000; ++i) y = -y;
+  EXPECT_THAT(Executor(x.program()).Run({{x, Tensor::Of(2)}}, {y, Grad(y, {x})[0]}),
+              ::testing::ElementsAre(Holds(2), Holds(1)));
+}
+
+}  // namespace
+}  // namespace opgrad
