@@ -1,0 +1,141 @@
+#include "opgrad/operators/nn/kernel/pool_loops.h"
+
+#include "opgrad/framework/kernel/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "opgrad/operators/nn/kernel/pool_loops.cc"
+#include <hwy/foreach_target.h>
+
+#include "opgrad/framework/kernel/product/pack-inl.h"
+#include "opgrad/operators/nn/kernel/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace opgrad::HWY_NAMESPACE {
+namespace {
+
+// One window, for one vector of channels.
+struct Taps {
+  template <typename Visitor>
+  HWY_INLINE void ForEach(const Visitor& visit) const {
+    for (int64_t i = row.begin; i < row.end; i += row_step) {
+      for (int64_t j = column.begin; j < column.end; j += column_step) visit(i + j + channel);
+    }
+  }
+
+  PoolSpan row, column;
+  int64_t row_step, column_step, channel;
+};
+
+template <typename D, typename T>
+HWY_INLINE hn::Vec<D> Largest(D d, const Taps& taps, const T* x) {
+  auto best = hn::Neg(hn::Inf(d));
+  taps.ForEach([&](int64_t at) HWY_ATTR {
+    const auto value = hn::LoadU(d, x + at);
+    best = hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
+  });
+  return best;
+}
+
+// `y` is the window's place in the pooled image.
+template <bool kMax, bool kBackward, typename D, typename T>
+HWY_INLINE void PoolWindow(D d, const Taps& taps, const PoolTile<T>& tile, int64_t y) {
+  const auto share = hn::Set(d, static_cast<T>(taps.row.share * taps.column.share));
+  const auto add = [&](int64_t at, hn::Vec<D> value) HWY_ATTR {
+    hn::StoreU(hn::Add(hn::LoadU(d, tile.out + at), value), d, tile.out + at);
+  };
+  if constexpr (kMax && kBackward) {
+    const auto best = Largest(d, taps, tile.x);
+    auto unclaimed = hn::LoadU(d, tile.dy + y);
+    taps.ForEach([&](int64_t at) HWY_ATTR {
+      const auto value = hn::LoadU(d, tile.x + at);
+      const auto wins = hn::Or(hn::Eq(value, best), hn::IsNaN(value));
+      add(at, hn::IfThenElseZero(wins, unclaimed));
+      unclaimed = hn::IfThenZeroElse(wins, unclaimed);
+    });
+  } else if constexpr (kMax) {
+    hn::StoreU(Largest(d, taps, tile.x), d, tile.out + y);
+  } else if constexpr (kBackward) {
+    const auto part = hn::Mul(hn::LoadU(d, tile.dy + y), share);
+    taps.ForEach([&](int64_t at) HWY_ATTR { add(at, part); });
+  } else {
+    auto sum = hn::Zero(d);
+    taps.ForEach([&](int64_t at) HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, tile.x + at)); });
+    hn::StoreU(hn::Mul(sum, share), d, tile.out + y);
+  }
+}
+
+template <typename T, bool kMax, bool kBackward>
+HWY_FLATTEN void Pool(const PoolWindows& windows, const PoolTile<T>& given) {
+  // Copies, which vector stores cannot be suspected of changing.
+  const PoolTile<T> tile = given;
+  const int64_t pitch = windows.pitch, row_step = windows.row_step;
+  const int64_t column_step = windows.column_step;
+  if constexpr (kBackward) {
+    const int64_t runs = pitch == tile.channels ? 1 : windows.inputs;
+    for (int64_t i = 0; i < runs; ++i) {
+      std::fill_n(tile.out + i * pitch, windows.inputs / runs * tile.channels, T{0});
+    }
+  }
+  int64_t y = 0;
+  for (const PoolSpan row : windows.rows) {
+    for (const PoolSpan column : windows.columns) {
+      ForEachVector<T>(0, tile.channels, [&](auto d, int64_t c) HWY_ATTR {
+        PoolWindow<kMax, kBackward>(d, {row, column, row_step, column_step, c}, tile, y + c);
+      });
+      y += pitch;
+    }
+  }
+}
+
+// The last blocks overlap those before, so that only a tiny matrix goes an element at a time.
+template <typename T>
+void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
+               int64_t to_stride) {
+  namespace pack = product::HWY_NAMESPACE;
+  constexpr int64_t kRows = pack::kLanes<T>, kColumns = pack::kBlockLanes<T>;
+  if (rows < kRows || columns < kColumns) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) to[j * to_stride + i] = from[i * from_stride + j];
+    }
+    return;
+  }
+  for (int64_t row = 0; row < rows; row += kRows) {
+    for (int64_t column = 0; column < columns; column += kColumns) {
+      const int64_t i = std::min(row, rows - kRows), j = std::min(column, columns - kColumns);
+      pack::TransposeVectors(from + i * from_stride + j, from_stride, to + j * to_stride + i,
+                             to_stride);
+    }
+  }
+}
+
+template <typename T>
+PoolLoops<T> Loops() {
+  return {{Pool<T, true, false>, Pool<T, true, true>, Pool<T, false, false>, Pool<T, false, true>},
+          Transpose<T>};
+}
+
+PoolLoops<float> FloatPoolLoops() { return Loops<float>(); }
+PoolLoops<double> DoublePoolLoops() { return Loops<double>(); }
+
+}  // namespace
+}  // namespace opgrad::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opgrad {
+
+HWY_EXPORT(FloatPoolLoops);
+HWY_EXPORT(DoublePoolLoops);
+
+template <>
+PoolLoops<float> FindPoolLoops() {
+  return OPGRAD_DISPATCH(FloatPoolLoops)();
+}
+
+template <>
+PoolLoops<double> FindPoolLoops() {
+  return OPGRAD_DISPATCH(DoublePoolLoops)();
+}
+
+}  // namespace opgrad
+#endif
