@@ -1,5 +1,7 @@
 #include "opgrad/framework/core/tensor.h"
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <new>
 
@@ -9,6 +11,17 @@
 
 namespace opgrad {
 namespace {
+
+// Scattered reads of a large table otherwise miss the TLB on every row. Only the huge pages that
+// lie wholly inside the block are asked for, and a refusal does no harm.
+void PreferHugePages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, memory, bytes) != nullptr) {
+    madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+#endif
+}
 
 bool IsRowMajor(const Shape& shape, const Strides& strides) {
   int64_t step = 1;
@@ -56,6 +69,7 @@ std::shared_ptr<void> Allocate(int64_t bytes) {
   constexpr std::align_val_t kAligned{kAlignment};
   void* memory = ::operator new(bytes, kAligned, std::nothrow);
   OPGRAD_REQUIRE(memory != nullptr, "out of memory: cannot allocate ", bytes, " bytes.");
+  PreferHugePages(memory, bytes);
   return {memory, [](void* p) { ::operator delete(p, kAligned); }};
 }
 
