@@ -15,16 +15,29 @@ namespace {
 template <typename T, typename Merge>
 void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, const T* updates,
                int64_t first, int64_t end, T* out, Merge merge) {
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t place = std::clamp<int64_t>(index[i], 0, around.size - 1);
-    if (place < first || place >= end) continue;
-    const T* from = updates + i * around.inner;
-    T* to = out + place * around.inner;
+  // A batch's own rows are listed first. That takes no branch, which scattered places would defeat,
+  // and lets their cache misses overlap.
+  constexpr int64_t kBatch = 64;
+  struct Row {
+    const T* from;
+    T* to;
+  } own[kBatch];
+  for (int64_t batch = 0; batch < count; batch += kBatch) {
+    int owned = 0;
+    for (int64_t i = batch; i < std::min(batch + kBatch, count); ++i) {
+      const int64_t place = std::clamp<int64_t>(index[i], 0, around.size - 1);
+      own[owned] = {updates + i * around.inner, out + place * around.inner};
+      owned += static_cast<int>(place >= first) & static_cast<int>(place < end);
+    }
+    const std::span<const Row> rows(own, owned);
     if (around.inner == 1) {
-      *to = merge(*to, *from);
-    } else {
+      for (const Row& row : rows) *row.to = merge(*row.to, *row.from);
+      continue;
+    }
+    for (const Row& row : rows) __builtin_prefetch(row.to, 1);
+    for (const Row row : rows) {
 #pragma omp simd
-      for (int64_t j = 0; j < around.inner; ++j) to[j] = merge(to[j], from[j]);
+      for (int64_t j = 0; j < around.inner; ++j) row.to[j] = merge(row.to[j], row.from[j]);
     }
   }
 }
