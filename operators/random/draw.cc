@@ -37,23 +37,43 @@ HWY_INLINE Words Pair(Words first, Words second) {
   return hn::Or(hn::And(first, hn::Set(Lanes(), UINT32_MAX)), hn::ShiftLeft<32>(second));
 }
 
+struct Blocks {
+  HWY_INLINE void Round(Words key0, Words key1) {
+    const Words a = WideProduct(w0, 0xD2511F53), b = WideProduct(w2, 0xCD9E8D57);
+    *this = {hn::ShiftRight<32>(b) ^ (w1 ^ key0), b, hn::ShiftRight<32>(a) ^ (w3 ^ key1), a};
+  }
+
+  Words w0, w1, w2, w3;
+};
+
 void DrawBits(RandomKey key, int64_t tile, uint32_t* bits) {
   constexpr int64_t kBlocks = kRandomTile / 4;
-  constexpr uint32_t kFactors[] = {0xD2511F53, 0xCD9E8D57}, kKeySteps[] = {0x9E3779B9, 0xBB67AE85};
+  constexpr int kRounds = 10;
+  constexpr int kChains = 4;  // Each round waits for the last, so several run side by side.
   const Lanes d;
+  const int64_t lanes = hn::Lanes(d);
+  const Words high = hn::Set(d, key.high);
+  Words counter = hn::Iota(d, tile * kBlocks);
   HWY_ALIGN uint64_t pairs[2 * kBlocks];
-  for (int64_t block = 0; block < kBlocks; block += hn::Lanes(d)) {
-    Words w0 = hn::Iota(d, tile * kBlocks + block), w1 = hn::ShiftRight<32>(w0);
-    Words w2 = hn::Set(d, key.high), w3 = hn::ShiftRight<32>(w2);
-#pragma GCC unroll 10
-    for (uint64_t round = 0; round < 10; ++round) {
-      const Words a = WideProduct(w0, kFactors[0]), b = WideProduct(w2, kFactors[1]);
-      w0 = hn::ShiftRight<32>(b) ^ w1 ^ hn::Set(d, key.low + round * kKeySteps[0]);
-      w2 = hn::ShiftRight<32>(a) ^ w3 ^ hn::Set(d, (key.low >> 32) + round * kKeySteps[1]);
-      w1 = b;
-      w3 = a;
+  for (uint64_t* next = pairs; next < std::end(pairs);) {
+    Blocks chains[kChains];
+#pragma GCC unroll kChains
+    for (Blocks& blocks : chains) {
+      blocks = {counter, hn::ShiftRight<32>(counter), high, hn::ShiftRight<32>(high)};
+      counter = counter + hn::Set(d, lanes);
     }
-    hn::StoreInterleaved2(Pair(w0, w1), Pair(w2, w3), d, pairs + 2 * block);
+#pragma GCC unroll kRounds
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      const Words key0 = hn::Set(d, key.low + round * 0x9E3779B9);
+      const Words key1 = hn::Set(d, (key.low >> 32) + round * 0xBB67AE85);
+#pragma GCC unroll kChains
+      for (Blocks& blocks : chains) blocks.Round(key0, key1);
+    }
+#pragma GCC unroll kChains
+    for (const Blocks& blocks : chains) {
+      hn::StoreInterleaved2(Pair(blocks.w0, blocks.w1), Pair(blocks.w2, blocks.w3), d, next);
+      next += 2 * lanes;
+    }
   }
   hwy::CopyBytes<sizeof(pairs)>(pairs, bits);
 }
