@@ -64,11 +64,16 @@ void ParameterUpdate::Set(const Var& state, const Var& value) const {
 
 namespace {
 
-std::string FreshUpdateName(const Program& program) {
-  const std::vector<std::string> taken = program.update_names();
+// ForInference drops an optimizer's update but keeps its moments, so their names count too.
+std::string FreshUpdateName(const Graph& graph) {
   for (int number = 0;; ++number) {
     std::string name = StrCat("optimizer_", number);
-    if (std::ranges::count(taken, name) == 0) return name;
+    const std::string prefix = name + ".";
+    const auto is_its_state = [&](const VarNode& var) { return var.name.starts_with(prefix); };
+    if (std::ranges::count(graph.updates, name, &Update::name) == 0 &&
+        std::ranges::none_of(graph.vars, is_its_state)) {
+      return name;
+    }
   }
 }
 
@@ -98,9 +103,9 @@ void CheckParameters(const Graph& graph, const Vars& parameters, std::string_vie
 std::string AppendUpdate(const Vars& parameters, Vars gradients, const Optimizer& optimizer,
                          const OptimizerOptions& options) {
   OPGRAD_REQUIRE(optimizer, "the optimizer is an empty function.");
-  const Program program = parameters[0].program();
-  OptimizerState state(options.name.empty() ? FreshUpdateName(program) : options.name, parameters);
-  CheckParameters(program.graph(), parameters, state.name());
+  const Graph& graph = parameters[0].graph();
+  OptimizerState state(options.name.empty() ? FreshUpdateName(graph) : options.name, parameters);
+  CheckParameters(graph, parameters, state.name());
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Var &parameter = parameters[i], &gradient = gradients[i];
     OPGRAD_REQUIRE(

@@ -166,6 +166,11 @@ TEST_P(OptimizerTest, UnnamedOptimizersOfTwoProgramsKeepTheirOwnCounts) {
   EXPECT_THAT(scope_.Get("b"), Holds(-1));
 }
 
+TEST_P(OptimizerTest, FreshNameAvoidsTheMomentsThatAnInferenceCopyKeeps) {
+  const std::string first = Minimize(Square(Scalar("w")).Named("loss"), Adam{});
+  EXPECT_NE(Minimize(program_.ForInference().var("loss"), Adam{}), first);
+}
+
 TEST_P(OptimizerTest, RefusalLeavesTheProgramUnchanged) {
   const Var w = Scalar("w"), x = program_.Input("x", {2}), loss = w * w, vector = w * x;
   const Var constant = Sum(x);
