@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "opgrad/framework/graph/apply.h"
+#include "opgrad/framework/graph/graph.h"
+
+namespace opgrad {
+
+// The chores of a layer's function. While it lives, errors name the line that passed `x`. Unless
+// Finish is called, everything added to the program is taken back.
+class LayerBuilder {
+ public:
+  // `kind` is the stem of a fresh name. `x` must be a float.
+  LayerBuilder(std::string_view kind, const Operand& x, std::string_view name);
+
+  // `<name>.<part>`
+  std::string Name(std::string_view part) const;
+
+  // The parameter `<name>.<part>`, in x's dtype.
+  Var Parameter(std::string_view part, const Shape& shape, const Init& init) const;
+
+  // The size of an axis of `var`, which a parameter's shape depends on. An Error unless known.
+  int64_t KnownSize(const Var& var, int64_t axis) const;
+
+  // The start of a message: the caller's line and the layer.
+  const std::string& place() const { return place_; }
+
+  template <typename Result>
+  Result Finish(Result result) {
+    transaction_.Commit();
+    return result;
+  }
+
+ private:
+  CallSite site_;
+  Var x_;
+  Graph::Transaction transaction_;
+  std::string name_, place_;
+};
+
+}  // namespace opgrad
