@@ -1,0 +1,342 @@
+// Attention, a block of queries at a time. A block's scores against all the keys that it can see
+// sit in scratch memory, so memory is linear in the length and each softmax sees a whole row. The
+// backward kernel computes the weights again in the same way. It thus needs no saved log-sum-exp,
+// which an additive mask such as -1e9 would round away.
+
+#include "opgrad/operators/nn/attention_kernels.h"
+
+#include <cmath>
+
+#include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/kernel/matrix_product.h"
+#include "opgrad/operators/nn/attention_rows.h"
+#include "opgrad/operators/wanted_output.h"
+
+namespace opgrad {
+namespace {
+
+// Enough to pay for packing the keys, and few enough to skip most of a causal square's upper half.
+constexpr int64_t kBlockQueries = 64;
+
+// Where each head's matrix lies in a tensor.
+struct HeadMatrices {
+  int64_t At(int64_t head, int64_t row = 0) const { return starts[head] + row * layout.row_stride; }
+
+  std::vector<int64_t> starts;
+  MatrixLayout layout;
+};
+
+// `strides` are those of the heads, then of the rows, then of the columns.
+HeadMatrices Locate(const Shape& heads, const Strides& strides) {
+  HeadMatrices matrices = {.layout = {strides[-2], strides[-1]}};
+  StridedWalk<1>(heads, {strides.Slice(0, heads.rank())}).ForEach([&](const auto& at) {
+    matrices.starts.push_back(at[0]);
+  });
+  return matrices;
+}
+
+// Queries [begin, begin + rows), which see no key from `keys` on.
+struct Block {
+  int64_t begin, rows, keys;
+};
+
+// The sizes and layouts of one attention op, and how its work is cut.
+struct Problem {
+  explicit Problem(const OpInfo& op, std::string_view out_slot)
+      : heads(HeadAxes(op, op.shape("Query"))),
+        queries(op.shape("Query")[op.Int("length_axis")]),
+        keys(op.shape("Key")[op.Int("length_axis")]),
+        key_size(op.shape("Key")[-1]),
+        value_size(op.shape("Value")[-1]),
+        causal(op.Bool("is_causal")),
+        scale(op.Given("scale") ? op.Float("scale") : 1 / std::sqrt(key_size)),
+        query(Sequences(op, "Query")),
+        key(Sequences(op, "Key")),
+        value(Sequences(op, "Value")),
+        out(Sequences(op, out_slot)),
+        mask(Masks(op, "Mask")),
+        bias(Masks(op, "Bias")) {
+    for (int64_t begin = 0; begin < queries; begin += kBlockQueries) {
+      const int64_t rows = std::min(kBlockQueries, queries - begin);
+      blocks.push_back({begin, rows, Seen(begin + rows - 1)});
+    }
+    // An odd number of cache lines keeps a block's rows out of each other's cache sets.
+    const int64_t line = kAlignment / SizeOf(op.dtype());
+    scores = {((blocks.back().keys + line - 1) / line | 1) * line, 1};
+
+    // Threads take whole heads if that divides the work evenly enough, and share each otherwise.
+    const int64_t count = heads.count();
+    if (count % ThreadCount() == 0 || count > 4 * ThreadCount()) {
+      parts = PartCount(count, 8 * kCheapGrain / queries / keys / (key_size + value_size));
+    } else {
+      product_threads = ThreadCount();
+    }
+  }
+
+  // How many keys a query may see.
+  int64_t Seen(int64_t row) const { return causal ? std::min(row + 1, keys) : keys; }
+
+  HeadMatrices Sequences(const OpInfo& op, std::string_view slot) const {
+    const Strides packed = PackedStrides(op.shape(slot));
+    Strides strides = HeadAxes(op, packed);
+    strides.push_back(packed[op.Int("length_axis")]);
+    strides.push_back(1);
+    return Locate(heads, strides);
+  }
+
+  HeadMatrices Masks(const OpInfo& op, std::string_view slot) const {
+    if (!op.Has(slot)) return {};
+    Shape all = heads;
+    all.push_back(queries);
+    all.push_back(keys);
+    return Locate(heads, BroadcastStrides(op.shape(slot), all));
+  }
+
+  Shape heads;
+  int64_t queries, keys, key_size, value_size;
+  bool causal;
+  double scale;
+  HeadMatrices query, key, value, out, mask, bias;
+  std::vector<Block> blocks;
+  MatrixLayout scores;  // Of a block's, in scratch memory.
+  int parts = 1, product_threads = 1;
+};
+
+// What both kernels do: run over the heads, and compute a block's weights.
+template <typename T>
+class BlockKernel {
+ protected:
+  // A product for each block.
+  using Products = std::vector<MatrixProduct>;
+
+  // One thread's memory.
+  struct Workspace {
+    T* scores;  // Room for the number of matrices given to Reserve.
+    void* product;
+  };
+
+  BlockKernel(const KernelContext& k, std::string_view out_slot)
+      : p_(k, out_slot),
+        query_(k.Input<T>("Query")),
+        key_(k.Input<T>("Key")),
+        value_(k.Input<T>("Value")),
+        mask_(k.Input<bool>("Mask")),
+        bias_(k.Input<T>("Bias")),
+        scoring_(RowsByKeys(p_.query, p_.key, p_.key_size, p_.scale)) {}
+
+  // scores = alpha rows keys^T, where both have `size` columns.
+  Products RowsByKeys(const HeadMatrices& rows, const HeadMatrices& keys, int64_t size,
+                      double alpha) {
+    return Bind([&](const Block& b) -> ProductSpec {
+      return {DTypeOf<T>(),         b.rows, b.keys, size, rows.layout, keys.layout.Transposed(),
+              p_.scores.row_stride, false,  alpha};
+    });
+  }
+
+  // rows = alpha scores keys.
+  Products IntoRows(const HeadMatrices& rows, const HeadMatrices& keys, int64_t size,
+                    double alpha) {
+    return Bind([&](const Block& b) -> ProductSpec {
+      return {DTypeOf<T>(),           b.rows, size, b.keys, p_.scores, keys.layout,
+              rows.layout.row_stride, false,  alpha};
+    });
+  }
+
+  // keys += alpha scores^T rows. The last block sees the most keys, so it goes first and
+  // overwrites.
+  Products IntoKeys(const HeadMatrices& rows, const HeadMatrices& keys, int64_t size,
+                    double alpha) {
+    return Bind([&](const Block& b) -> ProductSpec {
+      return {DTypeOf<T>(),
+              b.keys,
+              size,
+              b.rows,
+              p_.scores.Transposed(),
+              rows.layout,
+              keys.layout.row_stride,
+              &b != &p_.blocks.back(),
+              alpha};
+    });
+  }
+
+  int64_t matrix_size() const { return p_.blocks[0].rows * p_.scores.row_stride; }
+
+  // Follows the binding of every product.
+  void Reserve(const KernelContext& k, int matrices) {
+    scores_ = k.Scratch<T>(p_.parts * matrices * matrix_size());
+    product_scratch_ = k.Scratch<std::byte>(p_.parts * product_bytes_);
+  }
+
+  // Calls work(head, block index, workspace), with each head's blocks from last to first.
+  template <typename Work>
+  void ForEachBlock(const Work& work) const {
+    const int64_t heads = p_.heads.count();
+    ParallelParts(p_.parts, [&](int part) {
+      const Workspace space = {scores_.data() + part * (scores_.size() / p_.parts),
+                               product_scratch_.data() + part * product_bytes_};
+      const int64_t end = PartBegin(heads, p_.parts, part + 1);
+      for (int64_t head = PartBegin(heads, p_.parts, part); head < end; ++head) {
+        for (size_t i = p_.blocks.size(); i-- > 0;) work(head, i, space);
+      }
+    });
+  }
+
+  // Calls work(query, offset of its row, keys seen) to finish each row of a block's `matrix`, and
+  // zeroes the rest of the row.
+  template <typename Work>
+  void FinishRows(const Block& block, T* matrix, const Work& work) const {
+    ParallelFor(block.rows, kCheapGrain / block.keys, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t at = row * p_.scores.row_stride, seen = p_.Seen(block.begin + row);
+        work(block.begin + row, at, seen);
+        std::fill(matrix + at + seen, matrix + at + block.keys, T{0});
+      }
+    });
+  }
+
+  // Leaves them in the workspace's first matrix.
+  void ComputeWeights(int64_t head, size_t i, const Workspace& space) const {
+    const Block& block = p_.blocks[i];
+    scoring_[i](&query_[p_.query.At(head, block.begin)], &key_[p_.key.At(head)], space.scores,
+                space.product);
+    FinishRows(block, space.scores, [&](int64_t query, int64_t at, int64_t seen) {
+      T* const row = space.scores + at;
+      if (bias_) {
+        loops_.add_bias(&bias_[p_.bias.At(head, query)], p_.bias.layout.column_stride, row, seen);
+      }
+      if (mask_) {
+        loops_.hide(&mask_[p_.mask.At(head, query)], p_.mask.layout.column_stride, row, seen);
+      }
+      loops_.weigh(row, seen);
+    });
+  }
+
+  Problem p_;
+  Buffer<const T> query_, key_, value_;
+  AttentionLoops<T> loops_ = FindAttentionLoops<T>();
+
+ private:
+  template <typename Spec>
+  Products Bind(const Spec& spec_of) {
+    Products products;
+    for (const Block& block : p_.blocks) {
+      products.emplace_back(spec_of(block), p_.product_threads);
+      product_bytes_ = std::max(product_bytes_, products.back().scratch_bytes());
+    }
+    return products;
+  }
+
+  Buffer<const bool> mask_;
+  Buffer<const T> bias_;
+  int64_t product_bytes_ = 0;
+  Products scoring_;
+  Buffer<T> scores_ = {nullptr, 0};
+  Buffer<std::byte> product_scratch_ = {nullptr, 0};
+};
+
+template <typename T>
+class Forward : BlockKernel<T> {
+  using Base = BlockKernel<T>;
+  using Base::p_;
+
+ public:
+  explicit Forward(const KernelContext& k)
+      : Base(k, "Out"),
+        out_(k.Output<T>("Out")),
+        mixing_(this->IntoRows(p_.out, p_.value, p_.value_size, 1)) {
+    this->Reserve(k, 1);
+  }
+
+  void operator()() const {
+    this->ForEachBlock([&](int64_t head, size_t i, const Base::Workspace& space) {
+      this->ComputeWeights(head, i, space);
+      mixing_[i](space.scores, &this->value_[p_.value.At(head)],
+                 &out_[p_.out.At(head, p_.blocks[i].begin)], space.product);
+    });
+  }
+
+ private:
+  Buffer<T> out_;
+  typename Base::Products mixing_;
+};
+
+template <typename T>
+class Backward : BlockKernel<T> {
+  using Base = BlockKernel<T>;
+  using Base::p_;
+
+ public:
+  explicit Backward(const KernelContext& k)
+      : Base(k, "Out@GRAD"),
+        dout_(k.Input<T>("Out@GRAD")),
+        dquery_(WantedOutput<T>(k, "Query@GRAD")),
+        dkey_(WantedOutput<T>(k, "Key@GRAD")),
+        dvalue_(WantedOutput<T>(k, "Value@GRAD")),
+        to_weights_(this->RowsByKeys(p_.out, p_.value, p_.value_size, 1)),
+        to_query_(this->IntoRows(p_.query, p_.key, p_.key_size, p_.scale)),
+        to_key_(this->IntoKeys(p_.query, p_.key, p_.key_size, p_.scale)),
+        to_value_(this->IntoKeys(p_.out, p_.value, p_.value_size, 1)) {
+    this->Reserve(k, 2);
+  }
+
+  void operator()() const {
+    this->ForEachBlock([&](int64_t head, size_t i, const Base::Workspace& space) {
+      if (i == 0) ZeroUnseenKeys(head);
+      RunBlock(head, i, space);
+    });
+  }
+
+ private:
+  void RunBlock(int64_t head, size_t i, const Base::Workspace& space) const {
+    const Block& block = p_.blocks[i];
+    const int64_t query = p_.query.At(head, block.begin);
+    const int64_t key = p_.key.At(head), value = p_.value.At(head);
+    const T* const dout = &dout_[p_.out.At(head, block.begin)];
+    const T* const weights = space.scores;
+    T* const dscores = space.scores + this->matrix_size();
+
+    this->ComputeWeights(head, i, space);
+    if (dvalue_) to_value_[i](weights, dout, &dvalue_[value], space.product);
+    if (!dquery_ && !dkey_) return;
+    to_weights_[i](dout, &this->value_[value], dscores, space.product);
+    this->FinishRows(block, dscores, [&](int64_t /*query*/, int64_t at, int64_t seen) {
+      this->loops_.weigh_grad(weights + at, dscores + at, seen);
+    });
+    if (dquery_) to_query_[i](dscores, &this->key_[key], &dquery_[query], space.product);
+    if (dkey_) to_key_[i](dscores, &this->query_[query], &dkey_[key], space.product);
+  }
+
+  void ZeroUnseenKeys(int64_t head) const {
+    for (int64_t row = p_.blocks.back().keys; row < p_.keys; ++row) {
+      if (dkey_) std::fill_n(&dkey_[p_.key.At(head, row)], p_.key_size, T{0});
+      if (dvalue_) std::fill_n(&dvalue_[p_.value.At(head, row)], p_.value_size, T{0});
+    }
+  }
+
+  Buffer<const T> dout_;
+  Buffer<T> dquery_, dkey_, dvalue_;
+  typename Base::Products to_weights_, to_query_, to_key_, to_value_;
+};
+
+bool Suits(const OpInfo& op) {
+  return HeadsMatch(op) && op.shape("Query").count() > 0 && op.shape("Value").count() > 0;
+}
+
+}  // namespace
+
+template <typename T>
+Call BindAttention(const KernelContext& k) {
+  return Suits(k) ? Forward<T>(k) : Call();
+}
+
+template <typename T>
+Call BindAttentionGrad(const KernelContext& k) {
+  return Suits(k) && !k.Wanted("Bias@GRAD") ? Backward<T>(k) : Call();
+}
+
+template Call BindAttention<float>(const KernelContext&);
+template Call BindAttention<double>(const KernelContext&);
+template Call BindAttentionGrad<float>(const KernelContext&);
+template Call BindAttentionGrad<double>(const KernelContext&);
+
+}  // namespace opgrad
