@@ -9,6 +9,7 @@ include(tools/cmake/dependencies.cmake)
 include(tools/cmake/library.cmake)
 include(tools/cmake/testing.cmake)
 add_subdirectory(tools/cli)
+add_subdirectory(python)
 
 if(OPGRAD_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,35 @@
+# The Python package. In a build tree it is put together in python/opgrad, so that tests import it
+# without compiling the library again. pip sets SKBUILD; see pyproject.toml.
+
+set(OPGRAD_VENV ${PROJECT_BINARY_DIR}/venv)
+if(NOT Python_EXECUTABLE AND EXISTS ${OPGRAD_VENV}/bin/python)
+  set(Python_EXECUTABLE ${OPGRAD_VENV}/bin/python)
+endif()
+if(NOT Python_EXECUTABLE)
+  message(STATUS "No Python package: run tools/test, or set Python_EXECUTABLE")
+  return()
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir COMMAND_ERROR_IS_FATAL ANY
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cc)
+nanobind_add_module(opgrad_python NB_DOMAIN opgrad NB_SUPPRESS_WARNINGS NOMINSIZE
+  ${binding_sources} ${PROJECT_SOURCE_DIR}/tools/cli/manual.cc)
+target_compile_options(opgrad_python PRIVATE -O1)
+target_link_libraries(opgrad_python PRIVATE opgrad::testing fmt::fmt Python::NumPy)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${OPGRAD_INCLUDE_DIR}/opgrad/python SYMBOLIC)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/opgrad)
+set_target_properties(opgrad_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB package_files CONFIGURE_DEPENDS opgrad/*.py opgrad/*.pyi opgrad/py.typed)
+foreach(path ${package_files})
+  get_filename_component(name ${path} NAME)
+  file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+endforeach()
+if(Python_EXECUTABLE STREQUAL ${OPGRAD_VENV}/bin/python)
+  file(WRITE ${Python_SITELIB}/opgrad.pth "${CMAKE_CURRENT_BINARY_DIR}\n")
+endif()

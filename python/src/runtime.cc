@@ -1,0 +1,190 @@
+#include <mutex>
+
+#include "opgrad/framework/runtime/executor.h"
+#include "opgrad/python/src/access.h"
+#include "opgrad/python/src/arrays.h"
+
+namespace opgrad::python {
+namespace {
+
+using nb::literals::operator""_a;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+OPGRAD_PYTHON_TYPE(Feeds, "opgrad._typing.Feeds");
+OPGRAD_PYTHON_TYPE(Fetches, "collections.abc.Sequence[Var | str]");
+OPGRAD_PYTHON_TYPE(Results, "list[opgrad._typing.Array]");
+OPGRAD_PYTHON_TYPE(ArraysByName, "dict[str, opgrad._typing.Array]");
+OPGRAD_PYTHON_TYPE(ValuesByName, "collections.abc.Mapping[str, opgrad._typing.ArrayLike]");
+
+template <typename Work>
+auto ReleasingGil(const Work& work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+VarRef ToVarRef(nb::handle key) {
+  if (PyUnicode_Check(key.ptr())) return nb::cast<std::string>(key);
+  OPGRAD_REQUIRE(nb::isinstance<Var>(key), "a feed or fetch is a Var or a name, not ", KindOf(key),
+                 ".");
+  return *nb::inst_ptr<Var>(key);
+}
+
+nb::dict ToDict(nb::handle mapping) {
+  if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
+  OPGRAD_REQUIRE(nb::hasattr(mapping, "keys"), "a dict is needed, not ", KindOf(mapping), ".");
+  nb::dict copy;
+  copy.update(mapping);
+  return copy;
+}
+
+// Lets Python's threads take turns on one executor.
+class SharedExecutor {
+ public:
+  SharedExecutor(const Program& program, const std::optional<Scope>& scope,
+                 std::string_view backend, int threads)
+      : program_(program),
+        executor_(Make(scope.value_or(Scope()), {ParseBackend(backend), threads})) {}
+
+  Results Run(const std::optional<Feeds>& given_feeds, const Fetches& given_fetches,
+              std::optional<std::vector<std::string>> updates, std::optional<int64_t> step) {
+    std::vector<nb::object> owners;
+    std::vector<Feed> feeds;
+    if (given_feeds) {
+      const nb::dict values = ToDict(*given_feeds);
+      owners.reserve(values.size());
+      feeds.reserve(values.size());
+      for (const auto& [key, value] : values) feeds.push_back(ToFeed(key, value, owners));
+    }
+    OPGRAD_REQUIRE(IsList(given_fetches), "the fetches must be a list, not ", KindOf(given_fetches),
+                   ".");
+    std::vector<Fetch> fetches;
+    fetches.reserve(nb::len(given_fetches));
+    for (nb::handle fetch : given_fetches) fetches.emplace_back(ToVarRef(fetch));
+
+    const std::vector<Tensor> tensors =
+        InTurn([&] { return executor_.Run(feeds, fetches, {std::move(updates), step}); });
+    nb::list results;
+    for (const Tensor& tensor : tensors) results.append(ToNumpy(tensor));
+    return nb::borrow<Results>(results);
+  }
+
+  Scope scope() const { return executor_.scope(); }
+  Program program() const { return program_; }
+  std::string DescribeLastPlan() {
+    return InTurn([&] { return executor_.DescribeLastPlan(); });
+  }
+  int64_t plans_made() {
+    return InTurn([&] { return executor_.plans_made(); });
+  }
+
+ private:
+  Executor Make(const Scope& scope, const ExecutorOptions& options) const {
+    const Reading reading(program_);
+    return ReleasingGil([&] { return Executor(program_, scope, options); });
+  }
+
+  // The mutex is taken after the GIL is given up, and given up before the GIL is taken again.
+  template <typename Work>
+  std::invoke_result_t<Work> InTurn(const Work& work) {
+    const Reading reading(program_);
+    const nb::gil_scoped_release release;
+    const std::lock_guard lock(mutex_);
+    return work();
+  }
+
+  Feed ToFeed(nb::handle key, nb::handle value, std::vector<nb::object>& owners) const {
+    VarRef ref = ToVarRef(key);
+    const auto var = [&] { return ref.var ? ref.var : program_.var(ref.name); };
+    const auto dtype = IsArray(value) ? std::optional<DType>() : var().dtype();
+    try {
+      BorrowedArray array = BorrowArray(value, dtype);
+      owners.push_back(std::move(array.owner));
+      return {std::move(ref), std::move(array.tensor)};
+    } catch (const Error&) {
+      RethrowAt("the feed for " + Quoted(var().name()));
+    }
+  }
+
+  const Program program_;
+  Executor executor_;
+  std::mutex mutex_;
+};
+
+void SetAll(const Scope& scope, nb::handle given) {
+  std::vector<nb::object> owners;
+  Scope::Values values;
+  for (const auto& [key, value] : ToDict(given)) {
+    const std::string name = nb::str(key).c_str();
+    const auto dtype = IsArray(value) ? std::nullopt : ReleasingGil([&] {
+      return scope.Has(name) ? scope.Get(name).dtype() : std::optional<DType>();
+    });
+    const BorrowedArray array = BorrowArray(value, dtype);
+    owners.push_back(array.owner);
+    values[name] = array.tensor;
+  }
+  ReleasingGil([&] { scope.SetAll(values); });
+}
+
+void BindScope(nb::module_& module) {
+  nb::class_<Scope>(module, "Scope",
+                    "The values of state, by name. Reading and setting one both copy it.")
+      .def(nb::init<>())
+      .def("__contains__", &Scope::Has, "name"_a, WithoutGil())
+      .def(
+          "__iter__", [](nb::handle self) { return nb::iter(self.attr("names")()); },
+          nb::sig("def __iter__(self) -> collections.abc.Iterator[str]"))
+      .def("names", &Scope::Names, "prefix"_a = "", WithoutGil())
+      .def(
+          "__getitem__",
+          [](const Scope& self, std::string_view name) {
+            return ToNumpy(ReleasingGil([&] { return self.Get(name); }));
+          },
+          "name"_a)
+      .def(
+          "__setitem__",
+          [](const Scope& self, const nb::str& name, const ArrayLike& value) {
+            nb::dict one;
+            one[name] = value;
+            SetAll(self, one);
+          },
+          "name"_a, "value"_a)
+      .def(
+          "get_all",
+          [](const Scope& self, std::string_view prefix) {
+            nb::dict arrays;
+            for (const auto& [name, value] : ReleasingGil([&] { return self.GetAll(prefix); })) {
+              arrays[nb::cast(name)] = ToNumpy(value);
+            }
+            return nb::borrow<ArraysByName>(arrays);
+          },
+          "prefix"_a = "")
+      .def(
+          "set_all", [](const Scope& self, const ValuesByName& values) { SetAll(self, values); },
+          "values"_a, "Sets all of them or none. State that exists keeps its dtype and shape.")
+      .def("copy", &Scope::Copy, "source"_a, "target"_a, WithoutGil(),
+           "Sets `<target>x` to `<source>x` for each state that starts with `source`.")
+      .def_prop_rw("step", &Scope::step, &Scope::set_step,
+                   "Counts the runs that have succeeded. Random ops draw from it.");
+}
+
+}  // namespace
+
+void BindRuntime(nb::module_& module) {
+  BindScope(module);
+  nb::class_<SharedExecutor>(module, "Executor",
+                             "Runs a program on a scope. Threads that share one take turns.")
+      .def(nb::init<const Program&, const std::optional<Scope>&, std::string_view, int>(),
+           "program"_a, "scope"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu", "threads"_a = 0,
+           "Initialises the state that the scope lacks. `backend` is \"cpu\" or \"reference\", and "
+           "0 threads takes OpenMP's setting.")
+      .def("run", &SharedExecutor::Run, "feeds"_a = nb::none(), "fetches"_a = nb::tuple(),
+           nb::kw_only(), "updates"_a = nb::none(), "step"_a = nb::none(),
+           "Computes the fetches and applies the named updates, by default all, without the GIL. "
+           "`step` draws random numbers as at that step. If it raises, no state has changed.")
+      .def_prop_ro("program", &SharedExecutor::program)
+      .def_prop_ro("scope", &SharedExecutor::scope)
+      .def_prop_ro("plans_made", &SharedExecutor::plans_made)
+      .def("describe_last_plan", &SharedExecutor::DescribeLastPlan);
+}
+
+}  // namespace opgrad::python
