@@ -196,6 +196,19 @@ void StridedCopy::operator()(const void* from, void* to) const {
   });
 }
 
+const void* StridedCopy::GatherUnlessPacked(const void* from, int64_t begin, int64_t end,
+                                            void* to) const {
+  const int64_t row = walk_.row_length();
+  if (walk_.steps()[kFrom] != 1 || begin % row + (end - begin) > row) {
+    Gather(from, begin, end, to);
+    return to;
+  }
+  walk_.ForEachRow(begin, begin + 1, [&](const auto& at, int64_t) {
+    from = static_cast<const char*>(from) + at[kFrom] * element_size_;
+  });
+  return from;
+}
+
 void StridedCopy::Gather(const void* from, int64_t begin, int64_t end, void* to) const {
   VisitElement(element_size_, [&]<typename T>(T) {
     T* next = static_cast<T*>(to);

@@ -101,6 +101,9 @@ class StridedCopy {
   // Copies elements [begin, end) to the start of the packed array `to`, on this thread.
   void Gather(const void* from, int64_t begin, int64_t end, void* to) const;
 
+  // Gather, unless the elements are packed as they lie. Returns where they are.
+  const void* GatherUnlessPacked(const void* from, int64_t begin, int64_t end, void* to) const;
+
  private:
   int64_t element_size_;
   StridedWalk<2> walk_;

@@ -8,6 +8,7 @@
 #include "opgrad/framework/core/convert.h"
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/core/window.h"
 
 namespace opgrad {
 namespace {
@@ -21,14 +22,6 @@ void PreferHugePages([[maybe_unused]] void* memory, [[maybe_unused]] size_t byte
     madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
 #endif
-}
-
-bool IsRowMajor(const Shape& shape, const Strides& strides) {
-  int64_t step = 1;
-  for (int axis = shape.rank() - 1; axis >= 0; step *= shape[axis--]) {
-    if (shape[axis] != 1 && strides[axis] != step) return false;
-  }
-  return true;
 }
 
 // The addresses [first, last) that a tensor's elements lie within.
@@ -66,11 +59,14 @@ void AppendElements(const T* data, const Shape& shape, bool abridge, std::string
 }  // namespace
 
 std::shared_ptr<void> Allocate(int64_t bytes) {
-  constexpr std::align_val_t kAligned{kAlignment};
-  void* memory = ::operator new(bytes, kAligned, std::nothrow);
+  // Huge pages spare a walk through a large array most of its address translations.
+  constexpr int64_t kHugePage = 2 << 20;
+  const bool huge = bytes >= 2 * kHugePage;
+  const auto alignment = static_cast<std::align_val_t>(huge ? kHugePage : kAlignment);
+  void* memory = ::operator new(bytes, alignment, std::nothrow);
   OPGRAD_REQUIRE(memory != nullptr, "out of memory: cannot allocate ", bytes, " bytes.");
-  PreferHugePages(memory, bytes);
-  return {memory, [](void* p) { ::operator delete(p, kAligned); }};
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return {memory, [alignment](void* p) { ::operator delete(p, alignment); }};
 }
 
 Tensor::Tensor(DType dtype, const Shape& shape) {
@@ -103,7 +99,7 @@ Tensor Tensor::Wrap(const TensorType& type, const void* data, const std::optiona
   tensor.defined_ = true;
   tensor.writable_ = writable;
   tensor.packed_ = reinterpret_cast<uintptr_t>(data) % SizeOf(type.dtype) == 0 &&
-                   (tensor.count_ == 0 || IsRowMajor(type.shape, tensor.strides_));
+                   (tensor.count_ == 0 || Window(type.shape, tensor.strides_).packed());
   return tensor;
 }
 

@@ -112,7 +112,10 @@ OpInfo Graph::Info(const OpNode& op) const {
     Arguments arguments(slots.size());
     for (size_t slot = 0; slot < slots.size(); ++slot) {
       for (VarId id : slots[slot]) {
-        arguments[slot].push_back({vars[id].name, vars[id].type, vars[id].value});
+        const VarNode& var = vars[id];
+        const bool strided = var.alias && !var.value && !var.alias->window.packed();
+        arguments[slot].push_back(
+            {var.name, var.type, var.value, strided ? &var.alias->window.strides : nullptr});
       }
     }
     return arguments;

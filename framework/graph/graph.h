@@ -18,6 +18,12 @@ using SlotVars = std::vector<std::vector<VarId>>;
 
 std::vector<VarId> AllVars(const SlotVars& slots);
 
+// Of a planned variable: its elements already lie in another's memory.
+struct Alias {
+  VarId base;
+  Window window;
+};
+
 struct VarNode {
   enum Kind : uint8_t { kInput, kState, kComputed, kRemoved };
 
@@ -29,6 +35,7 @@ struct VarNode {
   int producer = -1;                    // The index of the op that writes it.
   std::shared_ptr<const Init> init;     // Of state.
   std::shared_ptr<const Tensor> value;  // If it is known before the run.
+  std::shared_ptr<const Alias> alias;
 };
 
 // The op of the user's program that a planned op comes from.

@@ -119,6 +119,21 @@ OpBuilder& OpBuilder::SetBody(opgrad::Body body) {
   return *this;
 }
 
+OpBuilder& OpBuilder::SetRewrite(opgrad::Body rule) {
+  record_->def.rewrite = std::move(rule);
+  return *this;
+}
+
+OpBuilder& OpBuilder::Windows(std::vector<Window> (*windows)(const OpInfo&)) {
+  record_->def.windows = windows;
+  return *this;
+}
+
+OpBuilder& OpBuilder::SumsTo(opgrad::Shape (*kept)(const OpInfo&)) {
+  record_->def.sums_to = kept;
+  return *this;
+}
+
 OpBuilder& OpBuilder::SetGradient(GradientRule rule) {
   record_->def.gradient = std::move(rule);
   return *this;

@@ -137,6 +137,25 @@ class OpBuilder {
   // another or computed at planning. An op that reads a host object is impure.
   OpBuilder& Impure();
 
+  // ---- What the cpu back end may do with it
+
+  // Each output is this window of the first input. Readers then take it from where it lies if they
+  // can, and it is copied only for those that cannot.
+  OpBuilder& Windows(std::vector<Window> (*windows)(const OpInfo&));
+
+  // The output is the first input, summed down to the given shape of the same rank. The sum can
+  // then end a fused chain.
+  OpBuilder& SumsTo(opgrad::Shape (*kept)(const OpInfo&));
+
+  // Cheaper ops for this one, once sizes are known. `rule` has the form of a body, may look at how
+  // its inputs are made (ProducerOf, UniformValue), and may add only primitives. It declines by
+  // returning an empty Var, or one of another type than the output.
+  template <typename F>
+  OpBuilder& Rewrite(F rule) {
+    return SetRewrite(
+        [rule](const OpContext& op) { return adapters::ToVars(adapters::CallWithVars(rule, op)); });
+  }
+
   // ---- How it is differentiated: by this rule, else by `<type>_grad`, else through its body
 
   // `rule` takes a `const GradContext&`, the Vars (dy, y, inputs...) as far as it needs them, or
@@ -197,6 +216,7 @@ class OpBuilder {
 
   OpBuilder& SetShapeRule(ShapeRule rule);
   OpBuilder& SetBody(opgrad::Body body);
+  OpBuilder& SetRewrite(opgrad::Body rule);
   OpBuilder& SetGradient(GradientRule rule);
   OpBuilder& AddKernel(const KernelDef& kernel);
   void AddScalarLoop(DType dtype, const Loop& loop, size_t arity, bool predicate);

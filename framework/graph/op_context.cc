@@ -48,6 +48,22 @@ Var OpContext::Positional(size_t position) const {
   return Input(slot.name);
 }
 
+std::optional<OpContext> ProducerOf(const Var& var, std::string_view type) {
+  Graph& graph = var.graph();
+  const int index = graph.vars[var.id()].producer;
+  if (index < 0 || graph.ops[index].def->type != type) return std::nullopt;
+  return OpContext(graph.Info(graph.ops[index]), graph, graph.ops[index].inputs);
+}
+
+std::optional<double> UniformValue(const Var& var) {
+  const VarNode* node = &var.graph().vars[var.id()];
+  if (!node->value && node->alias) node = &var.graph().vars[node->alias->base];
+  if (!node->value || node->value->count() == 0) return std::nullopt;
+  const Tensor flat = node->value->Reshaped({node->value->count()});
+  const bool uniform = Identical(flat.Rows(1, flat.count()), flat.Rows(0, flat.count() - 1));
+  return uniform ? std::optional(flat.Rows(0, 1).item()) : std::nullopt;
+}
+
 GradContext::GradContext(const OpContext& op, std::vector<Vars> outputs,
                          std::vector<Vars> gradients, std::vector<std::vector<bool>> wanted)
     : OpContext(op),

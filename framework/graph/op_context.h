@@ -32,6 +32,12 @@ class OpContext : public OpInfo {
   std::vector<Vars> inputs_;
 };
 
+// The op that writes `var`, if it has this type.
+std::optional<OpContext> ProducerOf(const Var& var, std::string_view type);
+
+// The one value that all elements of `var` are known to have.
+std::optional<double> UniformValue(const Var& var);
+
 // What a gradient rule sees: also the forward outputs, and their gradients.
 class GradContext : public OpContext {
  public:

@@ -9,29 +9,25 @@ namespace opgrad {
 namespace {
 
 // Long enough to hide a loop's call, and short enough for a dozen tiles to share 32 KB.
-constexpr int64_t kTile = 512;
+constexpr int64_t kTileLength = 512;
 
 // Parts begin at multiples of this, so that two threads never write one cache line.
 constexpr int64_t kPartUnit = 64;
 
 int64_t Aligned(int64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
-bool OnlyLeadingAxesRepeat(const Shape& from, const Shape& to) {
-  int64_t rest = from.count();
-  for (int back = 1; rest > 1; rest /= from[-back++]) {
-    if (from[-back] != to[-back]) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
-TileProgram::Value TileProgram::Read(const TensorType& type, void* const* address) {
-  Array& array = arrays_.emplace_back(Array{SizeOf(type.dtype), address});
-  if (type.shape.count() != shape_.count()) {
-    array.broadcast.emplace(TensorType{type.dtype, shape_}, BroadcastStrides(type.shape, shape_),
-                            PackedStrides(shape_));
-    if (OnlyLeadingAxesRepeat(type.shape, shape_)) array.period = type.shape.count();
+TileProgram::Value TileProgram::Read(const TensorType& type, const Strides& strides,
+                                     void* const* address) {
+  Array& array = arrays_.emplace_back(Array{Array::kPacked, SizeOf(type.dtype), address});
+  const StridedWalk<1> walk(type.shape, {strides});
+  if (walk.rank() > 1 || (walk.rank() == 1 && walk.steps()[0] != 1)) {
+    const auto& outermost = walk.axis(walk.rank() - 1);
+    array.period = outermost.steps[0] == 0 ? count_ / outermost.size : count_;
+    array.kind =
+        array.period <= kTileLength && array.period < count_ ? Array::kPattern : Array::kStrided;
+    array.gather.emplace(type, strides, PackedStrides(type.shape));
   }
   return static_cast<Value>(arrays_.size() - 1);
 }
@@ -39,9 +35,14 @@ TileProgram::Value TileProgram::Read(const TensorType& type, void* const* addres
 TileProgram::Value TileProgram::Compute(Loop loop, std::vector<Value> inputs, DType dtype,
                                         void* const* address, std::string place) {
   const auto output = static_cast<Value>(arrays_.size());
-  arrays_.push_back({SizeOf(dtype), address});
-  instructions_.push_back({std::move(loop), std::move(inputs), output, std::move(place)});
+  arrays_.push_back({address == nullptr ? Array::kTile : Array::kPacked, SizeOf(dtype), address});
+  instructions_.push_back({std::move(inputs), std::move(loop), output, std::move(place)});
   return output;
+}
+
+void TileProgram::Sum(Value input, DType dtype, int64_t period, void* const* address) {
+  instructions_.push_back(
+      {.inputs = {input}, .sum = TileSum(dtype, period), .sum_address = address});
 }
 
 int64_t TileProgram::Finish() {
@@ -58,67 +59,83 @@ int64_t TileProgram::Finish() {
     return std::exchange(part_bytes_, part_bytes_ + Aligned(bytes));
   };
   int64_t widest = 1;
-  for (Array& array : arrays_) {
-    if (array.address == nullptr) widest = std::max(widest, array.element_size);
-    if (!array.broadcast) continue;
-    array.offset =
-        reserve((kTile + (array.period <= kTile ? array.period : 0)) * array.element_size);
+  for (Value value = 0; value < arrays_.size(); ++value) {
+    Array& array = arrays_[value];
+    const int64_t extra = array.kind == Array::kPattern ? array.period : 0;
+    if (array.gather) array.offset = reserve((kTileLength + extra) * array.element_size);
+    if (array.kind == Array::kTile) widest = std::max(widest, array.element_size);
+    const bool stays = array.kind == Array::kTile || (extra != 0 && kTileLength % extra == 0);
+    if (!stays) moving_.push_back(value);
   }
   std::vector<int64_t> free_tiles;
   for (size_t i = 0; i < instructions_.size(); ++i) {
-    if (Array& output = arrays_[instructions_[i].output]; output.address == nullptr) {
-      if (free_tiles.empty()) free_tiles.push_back(reserve(kTile * widest));
+    Instruction& instruction = instructions_[i];
+    if (instruction.sum) {
+      instruction.sum_offset = reserve(instruction.sum->state_bytes());
+    } else if (Array& output = arrays_[instruction.output]; output.kind == Array::kTile) {
+      if (free_tiles.empty()) free_tiles.push_back(reserve(kTileLength * widest));
       output.offset = free_tiles.back();
       free_tiles.pop_back();
     }
-    for (Value input : instructions_[i].inputs) {
-      if (arrays_[input].address != nullptr || last_use[input] != i) continue;
+    for (Value input : instruction.inputs) {
+      if (arrays_[input].kind != Array::kTile || last_use[input] != i) continue;
       free_tiles.push_back(arrays_[input].offset);
       last_use[input] = instructions_.size();
     }
   }
-  parts_ =
-      PartCount(shape_.count(), 2 * kCheapGrain / static_cast<int64_t>(instructions_.size() + 1));
+  parts_ = PartCount(count_, 2 * kCheapGrain / static_cast<int64_t>(instructions_.size() + 1));
+  parts_ = static_cast<int>(std::clamp<int64_t>(count_ / kPartUnit, 1, parts_));
   return parts_ * part_bytes_;
 }
 
 void TileProgram::Run(std::byte* scratch) const {
-  const int64_t count = shape_.count();
-  if (parts_ == 1) return RunPart(0, count, scratch);
-  const int64_t units = (count + kPartUnit - 1) / kPartUnit;
+  const int64_t units = (count_ + kPartUnit - 1) / kPartUnit;
   ParallelParts(parts_, [&](int part) {
     RunPart(PartBegin(units, parts_, part) * kPartUnit,
-            std::min(count, PartBegin(units, parts_, part + 1) * kPartUnit),
+            std::min(count_, PartBegin(units, parts_, part + 1) * kPartUnit),
             scratch + part * part_bytes_);
   });
+  for (const Instruction& instruction : instructions_) {
+    if (!instruction.sum) continue;
+    instruction.sum->Finish(scratch + instruction.sum_offset, parts_, part_bytes_,
+                            *instruction.sum_address);
+  }
+}
+
+void* TileProgram::Locate(const Array& array, int64_t first, int64_t length,
+                          std::byte* scratch) const {
+  std::byte* const tile = scratch + array.offset;
+  if (array.kind == Array::kPattern) return tile + first % array.period * array.element_size;
+  std::byte* const whole = static_cast<std::byte*>(*array.address);
+  if (array.kind == Array::kPacked) return whole + first * array.element_size;
+  return const_cast<void*>(array.gather->GatherUnlessPacked(whole, first, first + length, tile));
 }
 
 void TileProgram::RunPart(int64_t begin, int64_t end, std::byte* scratch) const {
   void** const at = reinterpret_cast<void**>(scratch);
   void** const arguments = at + arrays_.size();
-  for (int64_t first = begin; first < end; first += kTile) {
-    const int64_t length = std::min(kTile, end - first);
-    for (size_t i = 0; i < arrays_.size(); ++i) {
-      const Array& array = arrays_[i];
-      std::byte* const tile = scratch + array.offset;
-      std::byte* const whole = array.address ? static_cast<std::byte*>(*array.address) : nullptr;
-      if (!array.broadcast) {
-        at[i] = array.address ? whole + first * array.element_size : tile;
-      } else if (array.period != 0 && array.period <= kTile) {
-        // A short pattern is laid out once, long enough for a tile to start anywhere in it.
-        if (first == begin) {
-          array.broadcast->Gather(whole, 0, std::min(end, length + array.period - 1), tile);
-        }
-        at[i] = tile + first % array.period * array.element_size;
-      } else if (array.period != 0 && first % array.period + length <= array.period) {
-        at[i] = whole + first % array.period * array.element_size;
-      } else {
-        array.broadcast->Gather(whole, first, first + length, at[i] = tile);
-      }
-    }
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    const Array& array = arrays_[i];
+    at[i] = scratch + array.offset;
+    if (array.kind != Array::kPattern) continue;
+    // Long enough for a tile to start anywhere in the period.
+    array.gather->Gather(*array.address, 0, std::min(end, kTileLength + array.period - 1), at[i]);
+    at[i] = Locate(array, begin, 0, scratch);
+  }
+  for (const Instruction& instruction : instructions_) {
+    if (instruction.sum) instruction.sum->Start(scratch + instruction.sum_offset);
+  }
+
+  for (int64_t first = begin; first < end; first += kTileLength) {
+    const int64_t length = std::min(kTileLength, end - first);
+    for (Value value : moving_) at[value] = Locate(arrays_[value], first, length, scratch);
     for (const Instruction& instruction : instructions_) {
-      for (size_t i = 0; i < instruction.inputs.size(); ++i)
-        arguments[i] = at[instruction.inputs[i]];
+      const std::vector<Value>& inputs = instruction.inputs;
+      if (instruction.sum) {
+        instruction.sum->Add(scratch + instruction.sum_offset, at[inputs[0]], first, length);
+        continue;
+      }
+      for (size_t i = 0; i < inputs.size(); ++i) arguments[i] = at[inputs[i]];
       try {
         instruction.loop(arguments, at[instruction.output], length);
       } catch (...) {

@@ -6,25 +6,30 @@
 #include <vector>
 
 #include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/kernel/tile_sum.h"
 #include "opgrad/framework/registry/kernel.h"
 
 namespace opgrad {
 
-// A list of elementwise loops over one shape, run a tile at a time. What passes between the loops
-// stays in the first-level cache, so a chain reads its inputs and writes its outputs once.
+// A list of elementwise loops and sums over one number of elements, run a tile at a time. What
+// passes between them stays in the first-level cache, so a chain reads its inputs and writes its
+// outputs once. Arrays are at whatever their `*address` is at each run.
 class TileProgram {
  public:
   using Value = int;
 
-  explicit TileProgram(const Shape& shape) : shape_(shape) {}
+  explicit TileProgram(int64_t count) : count_(count) {}
 
-  // An array whose shape broadcasts to the program's, at whatever `*address` is at each run.
-  Value Read(const TensorType& type, void* const* address);
+  // A strided array with as many elements as the program. Broadcast axes have a stride of 0.
+  Value Read(const TensorType& type, const Strides& strides, void* const* address);
 
   // The loop's result, which is also written to `*address` unless that is null. An exception from
   // the loop becomes an Error that starts with `place`.
   Value Compute(Loop loop, std::vector<Value> inputs, DType dtype, void* const* address,
                 std::string place);
+
+  // Writes `period` sums of a float value: element i goes into sum i % period.
+  void Sum(Value input, DType dtype, int64_t period, void* const* address);
 
   // Ends the list, and returns how many bytes of scratch memory Run needs.
   int64_t Finish();
@@ -33,27 +38,39 @@ class TileProgram {
 
  private:
   struct Array {
-    int64_t element_size;
-    void* const* address = nullptr;  // Null for a value that lives only in a tile.
-    int64_t offset = 0;              // Of its tile in a part's scratch memory.
+    enum Kind : uint8_t {
+      kTile,     // Lives only in a tile.
+      kPacked,   // Used where it lies.
+      kPattern,  // Repeats after `period` elements, so it is laid out once.
+      kStrided,  // Gathered into a tile, unless that lies within one packed row.
+    };
 
-    // Of a broadcast input. If it only repeats along leading axes, `period` is its length.
-    std::optional<StridedCopy> broadcast;
+    Kind kind;
+    int64_t element_size;
+    void* const* address = nullptr;
+    int64_t offset = 0;  // Of its tile in a part's scratch memory.
     int64_t period = 0;
+    std::optional<StridedCopy> gather;
   };
 
   struct Instruction {
-    Loop loop;
     std::vector<Value> inputs;
-    Value output;
+    Loop loop;
+    Value output = -1;
     std::string place;
+
+    std::optional<TileSum> sum;  // In place of a loop.
+    void* const* sum_address = nullptr;
+    int64_t sum_offset = 0;
   };
 
+  void* Locate(const Array& array, int64_t first, int64_t length, std::byte* scratch) const;
   void RunPart(int64_t begin, int64_t end, std::byte* scratch) const;
 
-  Shape shape_;
+  int64_t count_;
   std::vector<Array> arrays_;
   std::vector<Instruction> instructions_;
+  std::vector<Value> moving_;  // The arrays whose place differs from tile to tile.
   int parts_ = 1;
   int64_t part_bytes_ = 0;
 };

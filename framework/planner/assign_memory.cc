@@ -78,7 +78,7 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
   std::vector<const Step::Use*> last_use(graph.vars.size());
   for (const Step& step : schedule.steps) {
     for (const Step::Use& use : step.uses) {
-      if (has_var(use)) last_use[schedule.Storage(use.var)] = &use;
+      if (has_var(use)) last_use[use.var] = &use;
     }
   }
 
@@ -87,24 +87,26 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
   for (const Step& step : schedule.steps) {
     std::vector<std::pair<int64_t, int64_t>> finished;
     for (const Step::Use& use : step.uses) {
-      const VarId id = has_var(use) ? schedule.Storage(use.var) : -1;
+      const VarId id = use.var;
       if (use.role == Step::Use::kWriteResult) {
         plan.in_results.push_back({use.address, use.var});
       } else if (use.role == Step::Use::kScratch) {
         plan.in_arena.push_back({use.address, arena.Take(use.bytes)});
         finished.emplace_back(plan.in_arena.back().at, use.bytes);
       } else if (graph.vars[id].kind == VarNode::kState) {
-        plan.in_state.push_back({use.address, id});
+        plan.in_state.push_back({use.address, id, use.offset});
       } else if (feed_of.contains(id)) {
-        plan.in_feeds.push_back({use.address, feed_of[id]});
+        plan.in_feeds.push_back({use.address, feed_of[id], use.offset});
       } else if (graph.vars[id].value) {
-        *use.address = const_cast<void*>(graph.vars[id].value->raw_data());
+        *use.address =
+            static_cast<std::byte*>(const_cast<void*>(graph.vars[id].value->raw_data())) +
+            use.offset;
       } else if (schedule.result_of.contains(id)) {
-        plan.in_results.push_back({use.address, schedule.result_of.at(id)});
+        plan.in_results.push_back({use.address, schedule.result_of.at(id), use.offset});
       } else {
         if (use.role == Step::Use::kWrite) offsets[id] = arena.Take(use.bytes);
-        plan.in_arena.push_back({use.address, offsets[id]});
-        if (last_use[id] == &use) finished.emplace_back(offsets[id], use.bytes);
+        plan.in_arena.push_back({use.address, offsets[id] + use.offset});
+        if (last_use[id] == &use) finished.emplace_back(offsets[id], graph.vars[id].type.bytes());
       }
     }
     for (const auto& [offset, bytes] : finished) arena.Give(offset, bytes);

@@ -161,6 +161,9 @@ class Expander {
     const bool ready = IsReady(op);
     const OpInfo info = out().Info(op);
     const OpDef& def = *op.def;
+    if (def.rewrite && ready) {
+      if (auto rewritten = simplifier_.Rewrite(op, InferOutputs(info))) return *rewritten;
+    }
     if (!def.body || !ready) {
       const SlotTypes outputs = InferOutputs(info);
       OPGRAD_REQUIRE(!ready || AllKnown(outputs), "its shape rule leaves a size unknown. A size ",

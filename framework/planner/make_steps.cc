@@ -1,6 +1,6 @@
+#include <algorithm>
+#include <array>
 #include <deque>
-#include <numeric>
-#include <ranges>
 
 #include "opgrad/framework/kernel/tile_program.h"
 #include "opgrad/framework/planner/passes.h"
@@ -8,159 +8,160 @@
 namespace opgrad {
 namespace {
 
-std::string Results(const Graph& graph, const Step& step) {
+using Use = Step::Use;
+
+void Label(const Graph& graph, const std::string& work, Step& step) {
   std::vector<std::string> results;
-  for (const Step::Use& use : step.uses) {
-    if (use.role != Step::Use::kWrite) continue;
+  for (const Use& use : step.uses) {
+    if (use.role != Use::kWrite) continue;
     const VarNode& var = graph.vars[use.var];
     results.push_back(StrCat(var.name, var.name.empty() ? "" : " ", var.type.shape));
   }
-  return " -> " + Join(results);
+  step.label = StrCat(work, " -> ", Join(results));
 }
 
-Step KernelStep(const Graph& graph, const OpNode& op, const Implementation& kernel) {
-  Step step{.call = kernel.call, .place = PlaceOf(op), .owner = kernel.context};
-  for (const auto& buffer : kernel.context->buffers()) {
-    Step::Use use{Step::Use::kScratch, -1, buffer->bytes, &buffer->address};
-    if (buffer->role == KernelBuffer::kInput) {
-      use.role = Step::Use::kRead;
-      use.var = op.inputs[buffer->slot][buffer->index];
-    } else if (buffer->role == KernelBuffer::kOutput && buffer->wanted) {
-      use.role = Step::Use::kWrite;
-      use.var = op.outputs[buffer->slot][buffer->index];
+Step KernelStep(const Graph& graph, const Task& task) {
+  const OpNode& op = *task.op;
+  const KernelContext& kernel = *task.implementation.context;
+  Step step{.call = task.implementation.call,
+            .place = PlaceOf(op),
+            .flops = kernel.flops(),
+            .owner = task.implementation.context};
+  auto read = task.reads.begin();
+  for (const auto& buffer : kernel.buffers()) {
+    if (buffer->role == KernelBuffer::kOutput && buffer->wanted) {
+      const VarId id = op.outputs[buffer->slot][buffer->index];
+      step.uses.push_back({Use::kWrite, id, buffer->bytes, &buffer->address});
+    } else if (buffer->role == KernelBuffer::kInput && buffer->used) {
+      const auto [root, offset] = read++->memory;
+      step.uses.push_back({Use::kRead, root, buffer->bytes, &buffer->address, offset});
+      for (const auto& [output, input] : op.def->in_place) {
+        const std::vector<VarId>& written = op.outputs[op.def->OutputIndex(output)];
+        if (op.def->InputIndex(input) != buffer->slot || buffer->index >= written.size()) continue;
+        const bool whole = !buffer->strided && buffer->bytes == graph.vars[root].type.bytes();
+        if (whole) step.in_place.emplace_back(written[buffer->index], root);
+      }
+    } else if (buffer->used) {
+      step.uses.push_back({Use::kScratch, -1, buffer->bytes, &buffer->address});
     }
-    if (buffer->used || use.role == Step::Use::kWrite) step.uses.push_back(use);
   }
-  for (const auto& [output, input] : op.def->in_place) {
-    const std::vector<VarId>& written = op.outputs[op.def->OutputIndex(output)];
-    const std::vector<VarId>& read = op.inputs[op.def->InputIndex(input)];
-    for (size_t i = 0; i < std::min(written.size(), read.size()); ++i) {
-      step.in_place.emplace_back(written[i], read[i]);
-    }
-  }
-  step.label = op.def->type + Results(graph, step);
+  Label(graph, op.def->type, step);
   return step;
 }
 
-class StepMaker {
+Step WindowStep(const Graph& graph, const Task& task) {
+  const auto& [memory, window, aligned] = task.reads[0];
+  const TensorType& type = graph.vars[task.writes[0]].type;
+  const auto addresses = std::make_shared<std::array<void*, 2>>();
+  void** at = addresses->data();
+  const StridedCopy copy(type, window->strides, PackedStrides(type.shape));
+  Step step{.call = [copy, at] { copy(at[0], at[1]); },
+            .uses = {{Use::kRead, memory.root, type.bytes(), at, memory.offset},
+                     {Use::kWrite, task.writes[0], type.bytes(), at + 1}},
+            .owner = addresses};
+  Label(graph, task.op->def->type, step);
+  return step;
+}
+
+class FusedStepMaker {
  public:
-  StepMaker(const Lowered& lowered, const Target& target)
-      : lowered_(lowered), graph_(*lowered.graph), live_(lowered.LiveVars()) {
-    for (int index = 0; index < graph_.ops.size(); ++index) {
-      const OpNode& op = graph_.ops[index];
-      runs_.push_back(lowered.Runs(op, live_));
-      kernels_.push_back(runs_.back() && !op.def->view ? KernelFor(index, target)
-                                                       : Implementation());
-      fusable_.push_back(static_cast<bool>(kernels_.back().loop));
+  FusedStepMaker(const Graph& graph, int64_t count)
+      : graph_(graph), fused_(std::make_shared<Fused>(Fused{TileProgram(count)})) {}
+
+  // A loop's value reaches memory only if it `escapes` the group.
+  void Add(const Task& task, bool escapes) {
+    std::vector<TileProgram::Value> inputs;
+    for (const Task::Read& read : task.reads) inputs.push_back(ValueOf(read));
+    const VarId id = task.writes[0];
+    const TensorType& type = graph_.vars[id].type;
+    void** address = escapes ? AddUse({Use::kWrite, id, type.bytes()}) : nullptr;
+    if (task.kind == Task::kSum) {
+      fused_->program.Sum(inputs[0], type.dtype, task.period, address);
+    } else {
+      computed_[id] = fused_->program.Compute(task.implementation.loop, inputs, type.dtype, address,
+                                              PlaceOf(*task.op));
     }
-    group_ = Fuse(graph_, runs_, fusable_);
-    FindEscaping();
+    types_.push_back(task.op->def->type);
   }
 
-  Schedule Run() {
-    Schedule schedule{.storage = std::vector<VarId>(graph_.vars.size())};
-    std::iota(schedule.storage.begin(), schedule.storage.end(), 0);
-    std::unordered_map<int, std::vector<int>> members;
-    for (int index = 0; index < graph_.ops.size(); ++index) {
-      const OpNode& op = graph_.ops[index];
-      if (!runs_[index]) continue;
-      if (op.def->view) {
-        schedule.storage[op.outputs[0][0]] = schedule.storage[op.inputs[0][0]];
-      } else if (!fusable_[index]) {
-        schedule.steps.push_back(KernelStep(graph_, op, kernels_[index]));
-      } else {
-        members[group_[index]].push_back(index);
-        if (group_[index] == index)
-          schedule.steps.push_back(FusedStep(members.extract(index).mapped()));
-      }
-    }
-    return schedule;
+  Step Finish() {
+    void** scratch = AddUse({Use::kScratch, -1, fused_->program.Finish()});
+    step_.call = [program = &fused_->program, scratch] {
+      program->Run(static_cast<std::byte*>(*scratch));
+    };
+    step_.owner = fused_;
+    Label(graph_, Join(types_, " + "), step_);
+    return std::move(step_);
   }
 
  private:
-  Implementation KernelFor(int index, const Target& target) const {
-    const auto bound = lowered_.implementations.find(index);
-    if (bound != lowered_.implementations.end()) return bound->second;
-    const OpNode& op = graph_.ops[index];
-    std::vector<bool> wanted;
-    for (VarId id : op.outputs | std::views::join) wanted.push_back(live_[id]);
-    try {
-      return ImplementPrimitive(graph_.Info(op), wanted, target,
-                                target.backend != Backend::kReference);
-    } catch (...) {
-      RethrowAt(PlaceOf(op));
-    }
+  struct Fused {
+    TileProgram program;
+    std::deque<void*> addresses;
+  };
+
+  void** AddUse(Use use) {
+    use.address = &fused_->addresses.emplace_back();
+    return step_.uses.emplace_back(use).address;
   }
 
-  // A fused value reaches memory only if something outside its group reads it.
-  void FindEscaping() {
-    escapes_.resize(graph_.vars.size());
-    for (VarId fetch : lowered_.fetches) escapes_[fetch] = true;
-    for (const Update& update : lowered_.updates) escapes_[update.value] = true;
-    for (int index = 0; index < graph_.ops.size(); ++index) {
-      if (!runs_[index]) continue;
-      ForEachInput(graph_.ops[index], [&](const SlotDef& slot, VarId id) {
-        const int producer = graph_.vars[id].producer;
-        if (!slot.Is(kShapeOnly) && producer >= 0 && group_[producer] != group_[index]) {
-          escapes_[id] = true;
-        }
-      });
+  TileProgram::Value ValueOf(const Task::Read& read) {
+    const auto [root, offset] = read.memory;
+    if (computed_.contains(root)) return computed_[root];
+    const Window& window = *read.window;
+    for (const auto& [other, value] : read_) {
+      const bool same = other->memory.root == root && other->memory.offset == offset &&
+                        other->window->shape == window.shape &&
+                        other->window->strides == window.strides;
+      if (same) return value;
     }
+    const TensorType walked{graph_.vars[root].type.dtype, window.shape};
+    const int64_t bytes = std::min(walked.bytes(), graph_.vars[root].type.bytes());
+    void** address = AddUse({Use::kRead, root, bytes, nullptr, offset});
+    return read_.emplace_back(&read, fused_->program.Read(walked, window.strides, address)).second;
   }
 
-  Step FusedStep(const std::vector<int>& members) const {
-    struct Fused {
-      TileProgram program;
-      std::deque<void*> addresses;
-    };
-    const auto type_of = [&](VarId id) -> const TensorType& { return graph_.vars[id].type; };
-    const VarId last = graph_.ops[members.back()].outputs[0][0];
-    const auto fused = std::make_shared<Fused>(Fused{TileProgram(type_of(last).shape)});
-    Step step{.owner = fused};
-    const auto use = [&](Step::Use::Role role, VarId id, int64_t bytes) {
-      return step.uses.emplace_back(Step::Use{role, id, bytes, &fused->addresses.emplace_back()})
-          .address;
-    };
-
-    std::unordered_map<VarId, TileProgram::Value> values;
-    std::vector<std::string> types;
-    for (int index : members) {
-      const OpNode& op = graph_.ops[index];
-      std::vector<TileProgram::Value> inputs;
-      ForEachInput(op, [&](const SlotDef& slot, VarId id) {
-        if (slot.Is(kShapeOnly | kStatic)) return;
-        if (!values.contains(id)) {
-          values[id] =
-              fused->program.Read(type_of(id), use(Step::Use::kRead, id, type_of(id).bytes()));
-        }
-        inputs.push_back(values[id]);
-      });
-      const VarId id = op.outputs[0][0];
-      void** address = escapes_[id] ? use(Step::Use::kWrite, id, type_of(id).bytes()) : nullptr;
-      values[id] = fused->program.Compute(kernels_[index].loop, inputs, type_of(id).dtype, address,
-                                          PlaceOf(op));
-      types.push_back(op.def->type);
-    }
-    void** scratch = use(Step::Use::kScratch, -1, fused->program.Finish());
-    step.call = [program = &fused->program, scratch] {
-      program->Run(static_cast<std::byte*>(*scratch));
-    };
-    step.label = Join(types, " + ") + Results(graph_, step);
-    return step;
-  }
-
-  const Lowered& lowered_;
   const Graph& graph_;
-  const std::vector<bool> live_;
-  std::vector<bool> runs_, fusable_, escapes_;
-  std::vector<Implementation> kernels_;
-  std::vector<int> group_;
+  std::shared_ptr<Fused> fused_;
+  Step step_;
+  std::unordered_map<VarId, TileProgram::Value> computed_;
+  std::vector<std::pair<const Task::Read*, TileProgram::Value>> read_;
+  std::vector<std::string> types_;
 };
 
 }  // namespace
 
-Schedule MakeSteps(const Lowered& lowered, const Target& target) {
-  return StepMaker(lowered, target).Run();
+std::vector<Step> MakeSteps(const Lowered& lowered, const Work& work,
+                            const std::vector<Group>& groups) {
+  const Graph& graph = *lowered.graph;
+  // A value's readers are in its writer's group or later ones, so the last tells if it escapes.
+  std::vector<size_t> last_reader(graph.vars.size());
+  for (size_t index = 0; index < groups.size(); ++index) {
+    for (int task : groups[index]) {
+      for (const Task::Read& read : work.tasks[task].reads) last_reader[read.memory.root] = index;
+    }
+  }
+  for (const auto* roots : {&work.fetches, &work.updates}) {
+    for (const Memory& memory : *roots) last_reader[memory.root] = groups.size();
+  }
+
+  std::vector<Step> steps;
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const Task& first = work.tasks[groups[index][0]];
+    if (first.kind == Task::kCopy) {
+      steps.push_back(WindowStep(graph, first));
+    } else if (first.kind != Task::kLoop) {
+      steps.push_back(KernelStep(graph, first));
+    } else {
+      FusedStepMaker maker(graph, first.count);
+      for (int member : groups[index]) {
+        const Task& task = work.tasks[member];
+        maker.Add(task, task.kind == Task::kSum || last_reader[task.writes[0]] > index);
+      }
+      steps.push_back(maker.Finish());
+    }
+  }
+  return steps;
 }
 
 }  // namespace opgrad

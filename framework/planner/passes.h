@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "opgrad/framework/planner/bind.h"
 #include "opgrad/framework/planner/plan.h"
+#include "opgrad/framework/planner/tasks.h"
 
 // The planner's passes, in the order in which they run. Each has a file of its name.
 namespace opgrad {
@@ -40,31 +40,32 @@ Lowered Expand(const Graph& graph, const Request& request, const Target& target)
 // returns the request for the rest.
 std::optional<Request> Cut(Lowered& lowered);
 
-// For each op, the index of the last op of its group. Ops with `fusable` set join the group of
-// their earliest reader if that has as many elements, so a group never waits for itself.
-std::vector<int> Fuse(const Graph& graph, const std::vector<bool>& runs,
-                      const std::vector<bool>& fusable);
-
-struct Schedule {
-  VarId Storage(VarId var) const {
-    while (storage[var] != var) var = storage[var];
-    return var;
-  }
-
-  std::vector<Step> steps;
-
-  // By variable: the variable whose memory it occupies. Views and in-place updates share another's.
-  std::vector<VarId> storage;
-
-  // By variable: the result whose memory it occupies.
-  std::unordered_map<VarId, int> result_of;
+struct Work {
+  std::vector<Task> tasks;
+  std::vector<Memory> fetches;  // Where each one's value lies,
+  std::vector<Memory> updates;  // and each update's new value.
 };
 
-// Binds a kernel for each op or fused group.
-Schedule MakeSteps(const Lowered& lowered, const Target& target);
+// Chooses a kernel for each op that must run, and lets it read windows where they lie if it can.
+Work MakeTasks(const Lowered& lowered, const Target& target);
+
+// Tasks that run as one step, in order.
+using Group = std::vector<int>;
+
+// Every task in a group, and the groups in an order in which they can run.
+std::vector<Group> Fuse(const Lowered& lowered, const Work& work);
+
+// A bound call for each group.
+std::vector<Step> MakeSteps(const Lowered& lowered, const Work& work,
+                            const std::vector<Group>& groups);
+
+struct Schedule {
+  std::vector<Step> steps;
+  std::unordered_map<VarId, int> result_of;  // For variables that are written straight into one.
+};
 
 // Adds the steps that deliver results and, after every step that can fail, those that change state.
-void Commit(const Lowered& lowered, Schedule& schedule);
+Schedule Commit(const Lowered& lowered, const Work& work, std::vector<Step> steps);
 
 // Gives every use its memory. Values whose lives do not overlap share the arena.
 void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan);

@@ -14,8 +14,8 @@ Plan MakePlan(const Graph& graph, const Request& request, const Target& target) 
   }
   for (VarId fetch : lowered.fetches) plan.results.push_back(lowered.graph->vars[fetch].type);
 
-  Schedule schedule = MakeSteps(lowered, target);
-  Commit(lowered, schedule);
+  const Work work = MakeTasks(lowered, target);
+  Schedule schedule = Commit(lowered, work, MakeSteps(lowered, work, Fuse(lowered, work)));
   AssignMemory(lowered, schedule, plan);
   plan.steps = std::move(schedule.steps);
   return plan;

@@ -35,11 +35,13 @@ struct Step {
     int var;  // Of a kWriteResult, the index of the result.
     int64_t bytes;
     void** address;
+    int64_t offset = 0;  // In bytes, into the variable.
   };
 
   Call call;
   std::string place;  // For its errors. Empty if it adds that itself.
   std::string label;  // What it does, for people.
+  double flops = 0;
   std::vector<Use> uses;
   std::shared_ptr<void> owner;  // Of the addresses.
 
@@ -53,6 +55,7 @@ struct Plan {
   struct Binding {
     void** address;
     int64_t at;  // An offset in the arena; the index of a feed or a result; a state's variable.
+    int64_t offset = 0;
   };
 
   // A feed whose value shaped the plan.

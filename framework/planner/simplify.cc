@@ -4,6 +4,8 @@
 #include <ranges>
 #include <set>
 
+#include "opgrad/framework/graph/op_context.h"
+
 namespace opgrad {
 namespace {
 
@@ -58,6 +60,7 @@ SlotVars Simplifier::Emit(OpNode op, const std::vector<std::vector<TensorType>>&
   const auto index = static_cast<int>(graph_.ops.size());
   const OpNode& added = graph_.Append(std::move(op), outputs);
   if (implementation) lowered_.implementations.emplace(index, std::move(implementation));
+  NoteAliases(added);
   if (!optimise_ || added.def->impure) return added.outputs;
 
   emitted_.emplace(Hash(added), Emitted{index, wanted});
@@ -71,6 +74,57 @@ SlotVars Simplifier::Emit(OpNode op, const std::vector<std::vector<TensorType>>&
   }
   if (constant) Fold(added);
   return added.outputs;
+}
+
+std::optional<SlotVars> Simplifier::Rewrite(const OpNode& op,
+                                            const std::vector<std::vector<TensorType>>& outputs) {
+  if (!optimise_) return std::nullopt;
+  const size_t first = graph_.ops.size();
+  const Vars results = op.def->rewrite(OpContext(graph_.Info(op), graph_, op.inputs));
+  for (size_t index = first; index < graph_.ops.size(); ++index) {
+    OpNode& added = graph_.ops[index];
+    OPGRAD_REQUIRE(!added.def->body, "its rewrite adds ", added.def->type,
+                   ", which is a composite.");
+    added.origin = op.origin;
+    NoteAliases(added);
+  }
+  SlotVars replaced(outputs.size());
+  auto result = results.begin();
+  for (size_t slot = 0; slot < outputs.size(); ++slot) {
+    for (const TensorType& type : outputs[slot]) {
+      if (result == results.end() || !*result || result->type() != type) return std::nullopt;
+      replaced[slot].push_back(result++->id());
+    }
+  }
+  return replaced;
+}
+
+void Simplifier::NoteAliases(const OpNode& op) {
+  if (!(op.def->view || (optimise_ && op.def->windows)) || !CanEvaluate(op)) return;
+  bool waits = false;
+  ForEachInput(op, [&](const SlotDef& slot, VarId id) {
+    waits |= slot.Is(kStatic) && !graph_.vars[id].value;
+  });
+  if (waits) return;
+  const VarNode& input = graph_.vars[op.inputs[0][0]];
+  const std::vector<VarId> outputs = AllVars(op.outputs);
+  const std::vector<Window> windows = op.def->view
+                                          ? std::vector{Window(graph_.vars[outputs[0]].type.shape)}
+                                          : op.def->windows(graph_.Info(op));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    VarNode& output = graph_.vars[outputs[i]];
+    Alias alias{op.inputs[0][0], Window(output.type.shape)};
+    if (output.type.shape.count() > 0) {
+      OPGRAD_REQUIRE(i < windows.size() && windows[i].shape == output.type.shape &&
+                         windows[i].Within(input.type.shape.count()) &&
+                         input.type.dtype == output.type.dtype,
+                     "its window ", i, " does not fit its input and its result.");
+      alias.window = windows[i];
+      const auto composed = input.alias ? input.alias->window.Through(alias.window) : std::nullopt;
+      if (composed) alias = {input.alias->base, *composed};
+    }
+    output.alias = std::make_shared<Alias>(alias);
+  }
 }
 
 bool Simplifier::CanEvaluate(const OpNode& op) const {

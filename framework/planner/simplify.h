@@ -7,8 +7,9 @@
 
 namespace opgrad {
 
-// Writes ops into a lowered graph. On the way it merges equal ops and computes small constant ones,
-// except for the reference back end.
+// Writes ops into a lowered graph. On the way it merges equal ops, applies their rewrites, notes
+// which results are windows of others, and computes small constant ones, except for the reference
+// back end.
 class Simplifier {
  public:
   Simplifier(Lowered& lowered, const Request& request, const Target& target);
@@ -16,6 +17,10 @@ class Simplifier {
   // The outputs of an equal op that is already there, or null. `wanted` matters only to a
   // composite, whose kernel was bound for just those outputs.
   const SlotVars* FindEqual(const OpNode& op, const std::vector<bool>& wanted) const;
+
+  // What the op's rewrite rule gives in its place, if anything.
+  std::optional<SlotVars> Rewrite(const OpNode& op,
+                                  const std::vector<std::vector<TensorType>>& outputs);
 
   // Returns the variables that stand for the op's outputs.
   SlotVars Emit(OpNode op, const std::vector<std::vector<TensorType>>& outputs,
@@ -31,6 +36,7 @@ class Simplifier {
     std::vector<bool> wanted;
   };
 
+  void NoteAliases(const OpNode& op);
   bool CanEvaluate(const OpNode& op) const;
   void Fold(const OpNode& op);
   const Tensor* FeedOf(VarId var) const;

@@ -39,6 +39,15 @@ bool KernelContext::Wanted(std::string_view slot, int index) const {
   return index >= 0 && index < Count(slot) && FindBuffer(Find(slot), index)->wanted;
 }
 
+const Strides* KernelContext::OfferedStrides(std::string_view slot, int index) const {
+  return Has(slot) && !sealed_ ? argument(slot, index).strides : nullptr;
+}
+
+void KernelContext::TakeStrides(std::string_view slot, int index) const {
+  OPGRAD_REQUIRE(OfferedStrides(slot, index) != nullptr, "no strides are offered for ", slot, ".");
+  FindBuffer(Find(slot), index)->strided = true;
+}
+
 KernelBuffer* KernelContext::Use(std::string_view slot, int index, bool output,
                                  std::optional<DType> dtype) const {
   const Position at = Find(slot);

@@ -62,8 +62,9 @@ struct KernelBuffer {
   int slot = 0;
   int index = 0;
   int64_t bytes = 0;
-  bool wanted = true;  // Of an output: whether anything reads it.
-  bool used = false;   // Whether the kernel asked for it.
+  bool wanted = true;    // Of an output: whether anything reads it.
+  bool used = false;     // Whether the kernel asked for it.
+  bool strided = false;  // Whether the kernel took the offered strides.
   void* address = nullptr;
 };
 
@@ -87,6 +88,12 @@ class KernelContext : public OpInfo {
     return Get<T>(slot, index, true);
   }
 
+  // If an input is a slice, a transpose or a broadcast that would have to be packed first: its
+  // strides where it lies. A kernel that can follow them calls TakeStrides while binding, and Input
+  // then points at the first element.
+  const Strides* OfferedStrides(std::string_view slot, int index = 0) const;
+  void TakeStrides(std::string_view slot, int index = 0) const;
+
   // Whether anything reads this output. A kernel may skip one that is not wanted, or write it.
   bool Wanted(std::string_view slot, int index = 0) const;
 
@@ -104,6 +111,10 @@ class KernelContext : public OpInfo {
 
   // Differs from run to run. The reference stays valid, so a bound call may keep it.
   const RandomKey& run_key() const { return environment_->run_key; }
+
+  // Tells the profiler how many multiplications and additions a call does.
+  void CountFlops(double count) const { flops_ = count; }
+  double flops() const { return flops_; }
 
   // For the framework. Seal ends binding; `all_used` is for a kernel that asks for buffers as it
   // runs.
@@ -129,6 +140,7 @@ class KernelContext : public OpInfo {
   const KernelEnvironment* environment_;
   mutable std::vector<std::unique_ptr<KernelBuffer>> buffers_;
   std::vector<int> first_buffer_;  // Of each input slot, then of each output slot.
+  mutable double flops_ = 0;
   bool sealed_ = false;
 };
 

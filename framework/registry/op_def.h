@@ -8,6 +8,7 @@
 
 #include "opgrad/framework/core/location.h"
 #include "opgrad/framework/core/random.h"
+#include "opgrad/framework/core/window.h"
 #include "opgrad/framework/registry/attribute.h"
 #include "opgrad/framework/registry/op_case.h"
 
@@ -82,6 +83,9 @@ struct OpDef {
   ShapeRule shape_rule;
   Body body;
   GradientRule gradient;
+  Body rewrite;
+  std::vector<Window> (*windows)(const OpInfo&) = nullptr;
+  Shape (*sums_to)(const OpInfo&) = nullptr;
   const OpDef* forward = nullptr;  // Of a `_grad` operator.
 
   bool not_differentiable = false;

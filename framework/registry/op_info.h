@@ -16,6 +16,7 @@ struct Argument {
   std::string name;
   TensorType type;
   std::shared_ptr<const Tensor> value;  // If it is known before the run.
+  const Strides* strides = nullptr;     // See KernelContext::OfferedStrides.
 };
 
 // Arguments by slot, in the record's order.

@@ -25,8 +25,9 @@ class Executor::Impl {
     InitialiseNewState();
   }
 
-  std::vector<Tensor> Run(std::span<const Feed> feeds, std::span<const Fetch> fetches,
-                          const RunOptions& options) try {
+  // Moves the results to `results`, and adds each step's time to `times`, unless those are null.
+  void Run(std::span<const Feed> feeds, std::span<const Fetch> fetches, const RunOptions& options,
+           std::vector<Tensor>* results, std::vector<StepTime>* times) try {
     OPGRAD_REQUIRE(!running_, "an executor cannot run inside one of its own runs.");
     const Running running(*this);
     const ThreadLimit limit(threads_);
@@ -34,14 +35,16 @@ class Executor::Impl {
     ReadFeeds(feeds);
     SelectUpdates(options.updates);
     request_.fetches.clear();
-    std::vector<Tensor> results;
-    results.reserve(fetches.size());
+    results_.reserve(fetches.size());
     for (const Fetch& fetch : fetches) {
       request_.fetches.push_back(Resolve(fetch.var));
-      results.push_back(fetch.place);
+      OPGRAD_REQUIRE(results != nullptr || fetch.place.defined(),
+                     "RunInto needs a place for each fetch.");
+      results_.push_back(fetch.place);
     }
-    RunLocked(options.step, results);
-    return results;
+    machine_.times = times;
+    RunLocked(options.step);
+    if (results != nullptr) results->swap(results_);
   } catch (const std::bad_alloc&) {
     RethrowAt("while planning");
   }
@@ -64,6 +67,7 @@ class Executor::Impl {
     ~Running() {
       impl.running_ = false;
       impl.request_.values.clear();
+      impl.results_.clear();
     }
     Impl& impl;
   };
@@ -137,7 +141,7 @@ class Executor::Impl {
     selection_ = names;
   }
 
-  void RunLocked(std::optional<int64_t> pinned_step, std::vector<Tensor>& results) {
+  void RunLocked(std::optional<int64_t> pinned_step) {
     ScopeState& state = scope_.state();
     std::shared_lock reading(state.mutex, std::defer_lock);
     std::unique_lock writing(state.mutex, std::defer_lock);
@@ -145,7 +149,7 @@ class Executor::Impl {
     const int64_t step = pinned_step ? *pinned_step : state.step++;
     machine_.target.environment.run_key = RandomKey{1, graph().seed}.Fold(step);
     try {
-      runner_.Run(graph(), request_, results, machine_);
+      runner_.Run(graph(), request_, results_, machine_);
     } catch (...) {
       // Unless another reader has taken the next step meanwhile.
       int64_t next = step + 1;
@@ -165,6 +169,7 @@ class Executor::Impl {
   // Kept between runs, so that a run like the last needs no memory.
   Request request_;
   std::vector<Tensor> packed_feeds_;
+  std::vector<Tensor> results_;
   size_t updates_seen_ = 0;
   std::optional<std::vector<std::string>> selection_;
 };
@@ -177,7 +182,21 @@ Executor::~Executor() = default;
 
 std::vector<Tensor> Executor::Run(ListRef<Feed> feeds, ListRef<Fetch> fetches,
                                   const RunOptions& options) {
-  return impl_->Run(feeds, fetches, options);
+  std::vector<Tensor> results;
+  impl_->Run(feeds, fetches, options, &results, nullptr);
+  return results;
+}
+
+void Executor::RunInto(ListRef<Feed> feeds, ListRef<Fetch> fetches, const RunOptions& options) {
+  impl_->Run(feeds, fetches, options, nullptr, nullptr);
+}
+
+std::vector<StepTime> Executor::Profile(ListRef<Feed> feeds, ListRef<Fetch> fetches,
+                                        const RunOptions& options) {
+  std::vector<Tensor> results;
+  std::vector<StepTime> times;
+  impl_->Run(feeds, fetches, options, &results, &times);
+  return times;
 }
 
 void Executor::BindHost(const KernelEnvironment::HostObject& host) { impl_->BindHost(host); }

@@ -68,6 +68,14 @@ struct RunOptions {
 // Options for a run that applies only these updates; with no names, none.
 inline RunOptions Updates(std::initializer_list<std::string> names) { return {.updates = names}; }
 
+struct StepTime {
+  std::string label;  // The ops that it does, and what it writes.
+  std::string place;  // Where its op was made. Empty for fused ops and copies.
+  double seconds;
+  double flops;   // 0 unless its kernel counts them.
+  int64_t bytes;  // Of its inputs and outputs.
+};
+
 // Runs a program on a scope. The first run with given feed shapes, fetches and updates makes a
 // plan, and later ones reuse it. The program may grow between runs.
 //
@@ -93,6 +101,14 @@ class Executor {
                           const RunOptions& options = {}) {
     return Run(feeds, std::vector<Fetch>(fetches.begin(), fetches.end()), options);
   }
+
+  // Run, for fetches that each have a place. After the first run with these shapes, it allocates no
+  // memory unless a size depends on data or a place is strided or overlaps a feed.
+  void RunInto(ListRef<Feed> feeds, ListRef<Fetch> fetches, const RunOptions& options = {});
+
+  // Run, with the time that each step of the plan took.
+  std::vector<StepTime> Profile(ListRef<Feed> feeds, ListRef<Fetch> fetches = {},
+                                const RunOptions& options = {});
 
   // Lets kernels reach `object` through KernelContext::Host. It must outlive the runs that use it.
   template <typename T>

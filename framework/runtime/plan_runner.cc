@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace opgrad {
@@ -35,12 +36,37 @@ bool CanWriteDirectly(const std::vector<Tensor>& results, size_t index, const Re
          std::none_of(results.begin(), results.begin() + index, overlaps);
 }
 
-void RunSteps(const std::vector<Step>& steps) {
+void Point(const Plan::Binding& binding, const Tensor& tensor) {
+  *binding.address = static_cast<std::byte*>(const_cast<void*>(tensor.raw_data())) + binding.offset;
+}
+
+// The clock is read once between steps, and the rest is filled in afterwards.
+void Describe(const std::vector<Step>& steps, std::span<StepTime> times) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    times[i] = {steps[i].label, steps[i].place, times[i].seconds, steps[i].flops};
+    for (const Step::Use& use : steps[i].uses) {
+      if (use.role != Step::Use::kScratch) times[i].bytes += use.bytes;
+    }
+  }
+}
+
+void RunSteps(const std::vector<Step>& steps, std::vector<StepTime>* times) {
   auto step = steps.begin();
   try {
-    for (; step != steps.end(); ++step) step->call();
+    if (times == nullptr) {
+      for (; step != steps.end(); ++step) step->call();
+      return;
+    }
+    times->resize(times->size() + steps.size());
+    const std::span added = std::span(*times).last(steps.size());
+    for (auto last = std::chrono::steady_clock::now(); step != steps.end(); ++step) {
+      step->call();
+      const auto start = std::exchange(last, std::chrono::steady_clock::now());
+      added[step - steps.begin()].seconds = std::chrono::duration<double>(last - start).count();
+    }
+    Describe(steps, added);
   } catch (...) {
-    if (!step->place.empty()) RethrowAt(step->place);
+    if (step != steps.end() && !step->place.empty()) RethrowAt(step->place);
     throw;
   }
 }
@@ -63,8 +89,7 @@ PlanRunner::Entry& PlanRunner::Find(const Graph& graph, const Request& request, 
   Plan plan = MakePlan(graph, request, machine.target);
   VLOG(1) << "Plan for the " << ToString(machine.target.backend) << " back end: " << ToString(plan);
   for (const Plan::Binding& binding : plan.in_state) {
-    *binding.address =
-        machine.scope->values.at(plan.graph->vars[binding.at].name).mutable_raw_data();
+    Point(binding, machine.scope->values.at(plan.graph->vars[binding.at].name));
   }
   ++machine.plans_made;
   if (entries_.size() == kMostPlans) entries_.pop_back();
@@ -82,8 +107,8 @@ void PlanRunner::Execute(Entry& entry, const Request& request, std::vector<Tenso
     machine.arena_bytes = plan.arena_bytes;
   }
   if (std::exchange(entry.arena, machine.arena.get()) != machine.arena.get()) {
-    for (const auto& [address, offset] : plan.in_arena) {
-      *address = static_cast<std::byte*>(machine.arena.get()) + offset;
+    for (const Plan::Binding& binding : plan.in_arena) {
+      *binding.address = static_cast<std::byte*>(machine.arena.get()) + binding.at;
     }
   }
 
@@ -96,13 +121,10 @@ void PlanRunner::Execute(Entry& entry, const Request& request, std::vector<Tenso
     }
     results[i] = Tensor(plan.results[i]);
   }
-  for (const auto& [address, feed] : plan.in_feeds) {
-    *address = const_cast<void*>(request.values[feed].raw_data());
-  }
-  for (const auto& [address, result] : plan.in_results)
-    *address = results[result].mutable_raw_data();
+  for (const Plan::Binding& binding : plan.in_feeds) Point(binding, request.values[binding.at]);
+  for (const Plan::Binding& binding : plan.in_results) Point(binding, results[binding.at]);
 
-  RunSteps(plan.steps);
+  RunSteps(plan.steps, machine.times);
 
   for (const auto& [index, place] : detours) {
     place.CopyFrom(results[index]);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opgrad/framework/planner/plan.h"
+#include "opgrad/framework/runtime/executor.h"
 #include "opgrad/framework/runtime/scope_state.h"
 
 namespace opgrad {
@@ -17,6 +18,7 @@ struct Machine {
   std::shared_ptr<void> arena;
   int64_t arena_bytes = 0;
   int64_t plans_made = 0;
+  std::vector<StepTime>* times = nullptr;  // While profiling.
 };
 
 // Runs requests on one graph, and keeps the plans that were used last.

@@ -9,18 +9,44 @@ namespace {
 
 // A stack of matrices, as the product reads it.
 struct Stack {
-  Stack(const OpInfo& op, std::string_view slot, bool transposed) {
-    const Shape& shape = op.shape(slot);
+  Stack(const OpInfo& op, std::string_view slot, bool transposed)
+      : slot(slot), transposed(transposed), shape(op.shape(slot)) {
     OPGRAD_REQUIRE(shape.rank() >= 2, op.Describe(slot), "; it needs at least two axes.");
     batch = shape.Slice(0, shape.rank() - 2);
     rows = shape[transposed ? -1 : -2];
     columns = shape[transposed ? -2 : -1];
-    layout = transposed ? MatrixLayout{1, shape[-1]} : MatrixLayout{shape[-1], 1};
+    strides = PackedStrides(shape);
   }
 
-  Shape batch;
+  // Reads a slice or a transpose where it lies, if its rows or its columns are packed.
+  void FollowStrides(const KernelContext& k) {
+    const Strides* offered = k.OfferedStrides(slot);
+    const auto packed_along = [&](int axis, int other) {
+      return (*offered)[axis] == 1 && (*offered)[other] >= shape[axis];
+    };
+    if (offered == nullptr || !(packed_along(-1, -2) || packed_along(-2, -1))) return;
+    strides = *offered;
+    k.TakeStrides(slot);
+  }
+
+  MatrixLayout layout() const {
+    const MatrixLayout stored{strides[-2], strides[-1]};
+    return transposed ? stored.Transposed() : stored;
+  }
+
+  Strides StridesAlong(const Shape& whole_batch) const {
+    Strides along = BroadcastStrides(batch, whole_batch);
+    for (int back = 1; back <= batch.rank(); ++back) {
+      if (along[-back] != 0) along[-back] = strides[-back - 2];
+    }
+    return along;
+  }
+
+  std::string_view slot;
+  bool transposed;
+  Shape shape, batch;
+  Strides strides;
   int64_t rows, columns;
-  MatrixLayout layout;
 };
 
 struct Product {
@@ -36,10 +62,8 @@ struct Product {
   // Where each product's two matrices start.
   std::vector<std::array<int64_t, 2>> Offsets() const {
     std::vector<std::array<int64_t, 2>> offsets;
-    StridedWalk<2>(batch, {BroadcastStrides(x.batch, batch), BroadcastStrides(y.batch, batch)})
-        .ForEach([&](const auto& at) {
-          offsets.push_back({at[0] * x.rows * x.columns, at[1] * y.rows * y.columns});
-        });
+    StridedWalk<2>(batch, {x.StridesAlong(batch), y.StridesAlong(batch)})
+        .ForEach([&](const auto& at) { offsets.push_back(at); });
     return offsets;
   }
 
@@ -51,6 +75,7 @@ template <typename T>
 void PlainKernel(const KernelContext& k) {
   const Product p(k);
   const T *x = k.Input<T>("X").data(), *y = k.Input<T>("Y").data();
+  const MatrixLayout x_layout = p.x.layout(), y_layout = p.y.layout();
   T* out = k.Output<T>("Out").data();
   for (const auto& [x_at, y_at] : p.Offsets()) {
     for (int64_t row = 0; row < p.x.rows; ++row) {
@@ -58,8 +83,8 @@ void PlainKernel(const KernelContext& k) {
         std::conditional_t<std::is_integral_v<T>, uint64_t, long double> sum = 0;
         for (int64_t i = 0; i < p.x.columns; ++i) {
           sum += static_cast<decltype(sum)>(
-                     x[x_at + row * p.x.layout.row_stride + i * p.x.layout.column_stride]) *
-                 y[y_at + i * p.y.layout.row_stride + column * p.y.layout.column_stride];
+                     x[x_at + row * x_layout.row_stride + i * x_layout.column_stride]) *
+                 y[y_at + i * y_layout.row_stride + column * y_layout.column_stride];
         }
         *out++ = static_cast<T>(sum);
       }
@@ -70,11 +95,14 @@ void PlainKernel(const KernelContext& k) {
 // Threads take whole products if that divides the work evenly enough, and share each one otherwise.
 template <typename T>
 Call BindProducts(const KernelContext& k) {
-  const Product p(k);
+  Product p(k);
+  p.x.FollowStrides(k);
+  p.y.FollowStrides(k);
   const int64_t m = p.x.rows, n = p.y.columns, count = p.batch.count();
+  k.CountFlops(2.0 * k.shape("Out").count() * p.x.columns);
   const bool by_batch = count % ThreadCount() == 0 || count > 4 * ThreadCount();
   const int parts = by_batch ? PartCount(count, 8 * kCheapGrain / (m * n) / (p.x.columns + 1)) : 1;
-  const MatrixProduct product({DTypeOf<T>(), m, n, p.x.columns, p.x.layout, p.y.layout, n},
+  const MatrixProduct product({DTypeOf<T>(), m, n, p.x.columns, p.x.layout(), p.y.layout(), n},
                               by_batch ? 1 : ThreadCount());
   return [=, offsets = p.Offsets(), x = k.Input<T>("X"), y = k.Input<T>("Y"),
           out = k.Output<T>("Out"),

@@ -33,6 +33,9 @@ OPGRAD_REGISTER_OP(multiply)
     .Output("Out")
     .Elementwise<kNumbers>([](auto x, auto y) { return Wrapping(x) * Wrapping(y); })
     .Vectorized(vectorized::Multiply)
+    .Rewrite([](Var x, Var y) {
+      return UniformValue(y) == 1 ? x : UniformValue(x) == 1 ? y : Var();
+    })
     .Gradient([](Var dy, Var, Var x, Var y) { return Vars{dy * y, dy * x}; })
     .Example({{"X", {5.0, 3.0}}, {"Y", 2.0}}, {{"Out", {10.0, 6.0}}});
 
@@ -53,6 +56,10 @@ OPGRAD_REGISTER_OP(negative)
     .Output("Out")
     .Elementwise<kNumbers>([](auto x) { return -Wrapping(x); })
     .Vectorized(vectorized::Negative)
+    .Rewrite([](Var x) {
+      const auto inner = ProducerOf(x, "negative");
+      return inner ? inner->Input("X") : Var();
+    })
     .Gradient([](Var dy) { return -dy; })
     .Example({{"X", {1.0, -2.0}}}, {{"Out", {-1.0, 2.0}}});
 
@@ -72,18 +79,5 @@ OPGRAD_REGISTER_OP(reciprocal)
     .Body([](Var x) { return 1 / x; })
     .Domain("X", 0.5, 2)
     .Example({{"X", {4.0, -2.0}}}, {{"Out", {0.25, -0.5}}});
-
-OPGRAD_REGISTER_OP(add_n)
-    .Doc("The sum of a list of tensors, from first to last.")
-    .Input("X", kDuplicable)
-    .Output("Out")
-    .Accepts(kNumbers)
-    .Shape(BroadcastInputs)
-    .Body([](const OpContext& op) {
-      Var sum;
-      for (const Var& x : op.Inputs("X")) sum = sum ? sum + x : x;
-      return sum;
-    })
-    .Example({{"X", {1.0, 2.0}}, {"X", {10.0, 20.0}}, {"X", 100.0}}, {{"Out", {111.0, 122.0}}});
 
 }  // namespace opgrad

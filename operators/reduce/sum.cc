@@ -21,6 +21,7 @@ OPGRAD_REGISTER_OP(sum)
           .ForEach([&](const auto& at) { sums[at[1]] += x[at[0]]; });
       std::ranges::copy(sums, out.begin());
     })
+    .SumsTo(KeptShape)
     .Gradient([](const GradContext& op, Var dy, Var, Var x) {
       return BroadcastLike(KeepAxes(op, dy), x);
     })

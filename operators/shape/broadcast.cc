@@ -18,6 +18,10 @@ Shape Stretched(const OpInfo& op, const Shape& to) {
   return to;
 }
 
+std::vector<Window> Repeated(const OpInfo& op) {
+  return {Window(op.shape("Out"), BroadcastStrides(op.shape("X"), op.shape("Out")))};
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(broadcast_to)
@@ -27,6 +31,7 @@ OPGRAD_REGISTER_OP(broadcast_to)
     .SizesAttr("shape", "Shape", "The result's shape.")
     .Shape([](const OpInfo& op) { return Stretched(op, op.ShapeAttr("shape")); })
     .ElementwiseLoop(kAnyDType, Copy)
+    .Windows(Repeated)
     .Gradient([](Var dy) { return dy; })
     .Example({{"X", {1.0, 2.0}}}, {{"Out", {{1.0, 2.0}, {1.0, 2.0}}}}, {{"shape", {2, 2}}})
     .Sample({{"X", Draw({3, 1})}}, {{"shape", {2, 3, 5}}})
@@ -39,6 +44,7 @@ OPGRAD_REGISTER_OP(broadcast_like)
     .Output("Out")
     .Shape([](const OpInfo& op) { return Stretched(op, op.shape("Like")); })
     .ElementwiseLoop(kAnyDType, Copy)
+    .Windows(Repeated)
     .Gradient([](Var dy) { return dy; })
     .Example({{"X", 7.0}, {"Like", {0.0, 0.0}}}, {{"Out", {7.0, 7.0}}})
     .Sample({{"X", Draw({3, 1})}, {"Like", Draw({2, 3, 5})}})

@@ -126,6 +126,17 @@ std::vector<int64_t> PartSizes(const OpInfo& op, int axis) {
   return sizes;
 }
 
+std::vector<Window> PartWindows(const OpInfo& op) {
+  const int axis = NormalizeAxis(op.Int("axis"), op.shape("X").rank());
+  std::vector<Window> windows;
+  int64_t first = 0;
+  for (int64_t size : PartSizes(op, axis)) {
+    windows.push_back(Window(op.shape("X")).Narrow(axis, first, size));
+    first += size;
+  }
+  return windows;
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(concat)
@@ -162,6 +173,7 @@ OPGRAD_REGISTER_OP(split)
       return shapes;
     })
     .Kernel<kAnyDType>(&BindSplit)
+    .Windows(PartWindows)
     .Gradient([](const GradContext& op) { return Concat(op.Grads("Out"), op.Int("axis")); })
     .Example({{"X", {1.0, 2.0, 3.0, 4.0}}}, {{"Out", {1.0, 2.0}}, {"Out", {3.0, 4.0}}},
              {{"parts", 2}})

@@ -78,6 +78,7 @@ OPGRAD_REGISTER_OP(slice)
     .Kernel<kAnyDType>([](const KernelContext& k) -> Call {
       return WindowKernel(k).Copy(SlicedWindow(k, k.shape("X")), Window(k.shape("Out")));
     })
+    .Windows([](const OpInfo& op) { return std::vector{SlicedWindow(op, op.shape("X"))}; })
     .Gradient([](const GradContext& op, Var dy, Var, Var x) {
       return Apply("unslice", {dy, x, op.SizesAttr("starts"), op.SizesAttr("stops")},
                    {{"axes", op.Ints("axes")}, {"steps", op.Ints("steps")}});

@@ -25,6 +25,10 @@ Shape Permuted(const OpInfo& op, const Shape& sizes) {
   return result;
 }
 
+Window Transposed(const OpInfo& op) {
+  return {Permuted(op, op.shape("X")), Permuted(op, PackedStrides(op.shape("X")))};
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(transpose)
@@ -34,11 +38,9 @@ OPGRAD_REGISTER_OP(transpose)
     .OptionalAttr("axes", ListOf(AttrType::kInt), "Each of X's axes once. By default, reversed.")
     .Shape([](const OpInfo& op) { return Permuted(op, op.shape("X")); })
     .Kernel<kAnyDType>([](const KernelContext& k) -> Call {
-      const Window to(k.shape("Out"));
-      Window from = to;
-      from.strides = Permuted(k, PackedStrides(k.shape("X")));
-      return WindowKernel(k).Copy(from, to);
+      return WindowKernel(k).Copy(Transposed(k), Window(k.shape("Out")));
     })
+    .Windows([](const OpInfo& op) { return std::vector{Transposed(op)}; })
     .Gradient([](const GradContext& op, Var dy) {
       const std::vector<int64_t> axes = Permutation(op);
       std::vector<int64_t> inverse(axes.size());

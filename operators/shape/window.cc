@@ -2,15 +2,6 @@
 
 namespace opgrad {
 
-Window Window::Narrow(int axis, int64_t first, int64_t count, int64_t step) const {
-  Window part = *this;
-  part.shape[axis] = count;
-  // A start or a step that is never used may be large enough to overflow.
-  if (count > 0) part.offset += first * strides[axis];
-  if (count > 1) part.strides[axis] *= step;
-  return part;
-}
-
 WindowKernel::WindowKernel(const KernelContext& k)
     : type_(k.type("Out")), x_(k.Input<std::byte>("X")), out_(k.Output<std::byte>("Out")) {}
 

@@ -4,23 +4,11 @@
 #include <vector>
 
 #include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/core/window.h"
 #include "opgrad/framework/registry/kernel.h"
 
 // What the operators that only move elements share.
 namespace opgrad {
-
-// Some of the elements of a packed array, as a strided array.
-struct Window {
-  // All of them.
-  explicit Window(const Shape& whole) : shape(whole), strides(PackedStrides(whole)) {}
-
-  // This, with only `count` places of `axis`: first, first + step, and so on.
-  Window Narrow(int axis, int64_t first, int64_t count, int64_t step = 1) const;
-
-  Shape shape;
-  Strides strides;
-  int64_t offset = 0;
-};
 
 // A kernel that makes Out from windows of X, and from a value.
 class WindowKernel {

@@ -58,7 +58,7 @@ class RandomProgram {
   Var AddOp() {
     const Var x = Any(), y = Any();
     const int axis = x.rank() == 0 ? 0 : Below(x.rank());
-    switch (Below(x.rank() == 0 ? 7 : 13)) {
+    switch (Below(x.rank() == 0 ? 7 : 17)) {
       case 0:
         return (x + y) / 2;
       case 1:
@@ -83,6 +83,16 @@ class RandomProgram {
         return Transpose(Tanh(Transpose(x)));
       case 11:
         return Softmax(x, axis);
+      case 12:
+        return Slice(x, {axis}, {-1}, {kEnd});
+      case 13: {
+        const Vars halves = Split(Concat({x, Sin(x)}, axis), 2, axis);
+        return halves[0] * halves[1];
+      }
+      case 14:
+        return Reshape(Slice(Stack({Cos(x), x}, axis), {axis}, {1}, {2}), x.sizes());
+      case 15:
+        return Reshape(Transpose(Reshape(Transpose(x), {x.size(-1), -1})), x.sizes());
       default: {
         const Var rows = Reshape(x, {-1, x.size(-1)});
         return Tanh(MatMul(x, Gemm(rows, rows, true, false) / x.count()) + Mean(y));
@@ -134,7 +144,7 @@ TEST(Planner, ComputesNothingForAShape) {
 TEST(Planner, ReusesTheArena) {
   const Var x = Program().Input("x", {-1, 100});
   Var y = x;
-  for (int i = 0; i < 50; ++i) y = Flip(y, i % 2);
+  for (int i = 0; i < 50; ++i) y = Concat(Split(y, 2, 1), 1);
   const std::string plan = PlanFor(x, y);
   const int64_t bytes = std::stoll(plan.substr(plan.find("arena of ") + 9));
   EXPECT_LT(bytes, 3 * 400000) << plan;

@@ -1,0 +1,81 @@
+#include "opgrad/framework/kernel/tile_sum.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "opgrad/framework/core/convert.h"
+#include "opgrad/framework/core/tensor.h"
+#include "opgrad/framework/kernel/vector_math.h"
+
+namespace opgrad {
+namespace {
+
+constexpr int64_t kLeastWidth = 256;
+constexpr int64_t kTermsBetweenFlushes = 32;
+
+}  // namespace
+
+struct TileSum::State {
+  int64_t& pending;  // Elements added since the last flush.
+  std::byte* recent;
+  double* totals;
+};
+
+TileSum::TileSum(DType dtype, int64_t period)
+    : dtype_(dtype),
+      period_(period),
+      width_((kLeastWidth + period - 1) / period * period),
+      add_(vectorized::Add(dtype)) {}
+
+int64_t TileSum::state_bytes() const { return kAlignment + 2 * width_ * int64_t{sizeof(double)}; }
+
+TileSum::State TileSum::Open(std::byte* state) const {
+  std::byte* const recent = state + kAlignment;
+  return {*reinterpret_cast<int64_t*>(state), recent, reinterpret_cast<double*>(recent) + width_};
+}
+
+void TileSum::Start(std::byte* state) const { std::memset(state, 0, state_bytes()); }
+
+void TileSum::Add(std::byte* state, const void* values, int64_t first, int64_t count) const {
+  const State sums = Open(state);
+  const int64_t size = SizeOf(dtype_);
+  for (int64_t done = 0, place = first % width_; done < count; place = 0) {
+    const int64_t length = std::min(count - done, width_ - place);
+    std::byte* const recent = sums.recent + place * size;
+    const void* const inputs[] = {recent, static_cast<const std::byte*>(values) + done * size};
+    add_(inputs, recent, length);
+    done += length;
+  }
+  if ((sums.pending += count) >= kTermsBetweenFlushes * width_) Flush(sums);
+}
+
+void TileSum::Flush(const State& state) const {
+  VisitDType<kFloats>(dtype_, [&]<typename T>() {
+    T* const recent = reinterpret_cast<T*>(state.recent);
+#pragma omp simd
+    for (int64_t i = 0; i < width_; ++i) {
+      state.totals[i] += recent[i];
+      recent[i] = 0;
+    }
+  });
+  state.pending = 0;
+}
+
+void TileSum::Finish(std::byte* states, int parts, int64_t stride, void* out) const {
+  double* const result = Open(states).totals;
+  const auto add = [&](const double* from, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) result[i] += from[i];
+  };
+  for (int part = 0; part < parts; ++part) {
+    const State state = Open(states + part * stride);
+    Flush(state);
+    if (part > 0) add(state.totals, width_);
+  }
+  for (int64_t periods = width_ / period_; periods > 1; periods -= periods / 2) {
+    add(result + (periods - periods / 2) * period_, periods / 2 * period_);
+  }
+  ConverterFor(DType::kFloat64, dtype_)(result, out, period_);
+}
+
+}  // namespace opgrad

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+
+#include "opgrad/framework/core/dtype.h"
+#include "opgrad/framework/core/element_loop.h"
+
+namespace opgrad {
+
+// Adds up a stream of floats into `period` sums, element i into sum i % period: a sum over leading
+// axes. Vectors add a few dozen terms, and doubles take over before rounding can build up.
+// Each thread has a state of its own.
+class TileSum {
+ public:
+  TileSum(DType dtype, int64_t period);
+
+  int64_t state_bytes() const;
+
+  void Start(std::byte* state) const;
+
+  // Takes elements [first, first + count) of the stream.
+  void Add(std::byte* state, const void* values, int64_t first, int64_t count) const;
+
+  // Writes the sums of `parts` states that lie `stride` bytes apart.
+  void Finish(std::byte* states, int parts, int64_t stride, void* out) const;
+
+ private:
+  struct State;
+
+  State Open(std::byte* state) const;
+  void Flush(const State& state) const;
+
+  DType dtype_;
+  int64_t period_;
+  int64_t width_;  // A multiple of the period that is long enough for vectors.
+  ElementLoop add_;
+};
+
+}  // namespace opgrad

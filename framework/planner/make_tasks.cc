@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <cstdlib>
+#include <ranges>
+
+#include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/planner/passes.h"
+
+namespace opgrad {
+namespace {
+
+// Each thread keeps that many sums in its first- or second-level cache.
+constexpr int64_t kMostFusedSums = 8192;
+
+// Gathering a tile from a transposed window would use one element of each cache line.
+bool IsTransposed(const Window& window) {
+  const StridedWalk<1> walk(window.shape, {window.strides});
+  const int64_t inner = std::abs(walk.steps()[0]);
+  for (int axis = 1; axis < walk.rank(); ++axis) {
+    const int64_t step = std::abs(walk.axis(axis).steps[0]);
+    if (step != 0 && step < inner) return true;
+  }
+  return false;
+}
+
+// The number of results, if the op sums over leading axes only; else 0.
+int64_t PeriodOfSum(const OpInfo& op) {
+  const Shape &whole = op.input_arguments()[0][0].type.shape, kept = op.def().sums_to(op);
+  const int64_t period = kept.count();
+  if (!IsFloat(op.dtype()) || whole.count() == 0 || period > kMostFusedSums) return 0;
+  for (int64_t back = 1, rest = period; rest > 1; rest /= kept[-back++]) {
+    if (kept[-back] != whole[-back]) return 0;
+  }
+  return period;
+}
+
+class TaskMaker {
+ public:
+  TaskMaker(const Lowered& lowered, const Target& target)
+      : lowered_(lowered),
+        graph_(*lowered.graph),
+        target_(target),
+        live_(lowered.LiveVars()),
+        copied_(graph_.vars.size()) {}
+
+  Work Run() {
+    for (int index = 0; index < graph_.ops.size(); ++index) {
+      const OpNode& op = graph_.ops[index];
+      const auto needs_work = [&](VarId id) { return live_[id] && !graph_.vars[id].alias; };
+      if (!lowered_.Runs(op, live_) || std::ranges::none_of(AllVars(op.outputs), needs_work))
+        continue;
+      try {
+        Add(op, KernelFor(index));
+      } catch (...) {
+        RethrowAt(PlaceOf(op));
+      }
+    }
+    for (VarId fetch : lowered_.fetches) work_.fetches.push_back(Packed(fetch));
+    for (const Update& update : lowered_.updates) work_.updates.push_back(Packed(update.value));
+    return std::move(work_);
+  }
+
+ private:
+  const TensorType& TypeOf(VarId id) const { return graph_.vars[id].type; }
+  const Alias* AliasOf(VarId id) const {
+    return graph_.vars[id].value ? nullptr : graph_.vars[id].alias.get();
+  }
+
+  Implementation KernelFor(int index) const {
+    const auto bound = lowered_.implementations.find(index);
+    if (bound != lowered_.implementations.end()) return bound->second;
+    const OpNode& op = graph_.ops[index];
+    std::vector<bool> wanted;
+    for (VarId id : op.outputs | std::views::join) wanted.push_back(live_[id] && !AliasOf(id));
+    return ImplementPrimitive(graph_.Info(op), wanted, target_,
+                              target_.backend != Backend::kReference);
+  }
+
+  // The first element of a window, in its base.
+  Memory Start(const Alias& alias) {
+    Memory memory = Packed(alias.base);
+    memory.offset += alias.window.offset * SizeOf(TypeOf(alias.base).dtype);
+    return memory;
+  }
+
+  // A window that is not packed is copied when its first reader needs that.
+  Memory Packed(VarId id) {
+    const Alias* alias = AliasOf(id);
+    if (alias == nullptr || copied_[id]) return {id};
+    const Memory start = Start(*alias);
+    if (alias->window.packed()) return start;
+    copied_[id] = true;
+    work_.tasks.push_back({.kind = Task::kCopy,
+                           .op = &graph_.ops[graph_.vars[id].producer],
+                           .reads = {{start, alias->window}},
+                           .writes = {id}});
+    return {id};
+  }
+
+  // How a loop over `shape` reads a variable.
+  Task::Read Walk(VarId id, const Shape& shape) {
+    const Alias* alias = AliasOf(id);
+    const bool direct = alias != nullptr && !IsTransposed(alias->window);
+    const Memory memory = direct ? Start(*alias) : Packed(id);
+    const Window source = direct ? alias->window : Window(TypeOf(id).shape);
+    Window window(shape);
+    for (int back = 1; back <= shape.rank(); ++back) {
+      const bool moves = back <= source.shape.rank() && source.shape[-back] != 1;
+      window.strides[-back] = moves ? source.strides[-back] : 0;
+    }
+    return {memory, window, window.packed() && shape.count() == TypeOf(memory.root).shape.count()};
+  }
+
+  void Add(const OpNode& op, Implementation implementation) {
+    Task task{Task::kKernel, &op, std::move(implementation)};
+    if (task.implementation.loop) {
+      task.kind = Task::kLoop;
+      task.writes = op.outputs[0];
+      const Shape& shape = TypeOf(task.writes[0]).shape;
+      task.count = shape.count();
+      ForEachInput(op, [&](const SlotDef& slot, VarId id) {
+        if (!slot.Is(kShapeOnly | kStatic)) task.reads.push_back(Walk(id, shape));
+      });
+    } else {
+      AddBuffers(op, task);
+    }
+    work_.tasks.push_back(std::move(task));
+  }
+
+  void AddBuffers(const OpNode& op, Task& task) {
+    for (const auto& buffer : task.implementation.context->buffers()) {
+      if (buffer->role == KernelBuffer::kInput && buffer->used) {
+        const VarId id = op.inputs[buffer->slot][buffer->index];
+        task.reads.push_back({buffer->strided ? Start(*graph_.vars[id].alias) : Packed(id)});
+      } else if (buffer->role == KernelBuffer::kOutput && buffer->wanted) {
+        task.writes.push_back(op.outputs[buffer->slot][buffer->index]);
+      }
+    }
+    if (!op.def->sums_to || target_.backend == Backend::kReference || task.reads.size() != 1)
+      return;
+    task.period = PeriodOfSum(*task.implementation.context);
+    const Task::Read read =
+        task.period == 0 ? Task::Read() : Walk(op.inputs[0][0], TypeOf(op.inputs[0][0]).shape);
+    if (!read.aligned || read.memory.root != task.reads[0].memory.root) return;
+    task.kind = Task::kSum;
+    task.reads[0] = read;
+    task.count = read.window->shape.count();
+  }
+
+  const Lowered& lowered_;
+  const Graph& graph_;
+  const Target& target_;
+  const std::vector<bool> live_;
+  std::vector<bool> copied_;
+  Work work_;
+};
+
+}  // namespace
+
+Work MakeTasks(const Lowered& lowered, const Target& target) {
+  return TaskMaker(lowered, target).Run();
+}
+
+}  // namespace opgrad
