@@ -59,14 +59,11 @@ void AppendElements(const T* data, const Shape& shape, bool abridge, std::string
 }  // namespace
 
 std::shared_ptr<void> Allocate(int64_t bytes) {
-  // Huge pages spare a walk through a large array most of its address translations.
-  constexpr int64_t kHugePage = 2 << 20;
-  const bool huge = bytes >= 2 * kHugePage;
-  const auto alignment = static_cast<std::align_val_t>(huge ? kHugePage : kAlignment);
-  void* memory = ::operator new(bytes, alignment, std::nothrow);
+  constexpr std::align_val_t kAligned{kAlignment};
+  void* memory = ::operator new(bytes, kAligned, std::nothrow);
   OPGRAD_REQUIRE(memory != nullptr, "out of memory: cannot allocate ", bytes, " bytes.");
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-  return {memory, [alignment](void* p) { ::operator delete(p, alignment); }};
+  PreferHugePages(memory, bytes);
+  return {memory, [](void* p) { ::operator delete(p, kAligned); }};
 }
 
 Tensor::Tensor(DType dtype, const Shape& shape) {

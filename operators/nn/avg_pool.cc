@@ -10,7 +10,7 @@ void PlainKernel(const KernelContext& k, bool backward) {
   const PoolGeometry g(k);
   const auto from = k.Input<T>(backward ? "Out@GRAD" : "X");
   const auto to = k.Output<T>(backward ? "X@GRAD" : "Out");
-  const Window& window = g.window;
+  const SlidingWindow& window = g.window;
   std::vector<long double> sums(to.size());
   g.ForEachWindow([&](int64_t plane, int64_t y, int64_t pixel) {
     const long double count = g.Counted(window.rows, pixel / window.columns.output) *

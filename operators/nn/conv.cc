@@ -23,7 +23,8 @@ Var Transposed(const OpContext& op, Var x, const Var& w) {
   const int axes = images.spatial.rank();
   OPGRAD_REQUIRE(Compatible(images.channels, w.shape()[0]), op.Describe("X"), " and ",
                  op.Describe("W"), "; W's first size must be X's number of channels.");
-  const Window window(op, std::vector<int64_t>(axes, kUnknown), w.shape().Slice(2, w.rank()));
+  const SlidingWindow window(op, std::vector<int64_t>(axes, kUnknown),
+                             w.shape().Slice(2, w.rank()));
   const std::vector<int64_t> extra = PerAxis(op, "output_padding", axes);
   Sizes size;
   std::vector<int64_t> missing(x.rank());

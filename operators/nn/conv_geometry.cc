@@ -61,7 +61,7 @@ ConvGeometry ConvGeometry::Of(const OpInfo& op, ConvResult result) {
     x.channels = MultiplySizes(w[1], groups);
     x.spatial = SpatialSizeAttr(op, rank - 2);
   }
-  const Window window(op, x.spatial, w.Slice(2, rank));
+  const SlidingWindow window(op, x.spatial, w.Slice(2, rank));
   if (result == ConvResult::kY) {
     y.channels = w[0];
     y.spatial = window.OutputSizes();

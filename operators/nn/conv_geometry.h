@@ -25,7 +25,7 @@ struct ConvGeometry {
   Images x, y;
   Shape w;
   int64_t groups;
-  Window window;
+  SlidingWindow window;
 };
 
 }  // namespace opgrad

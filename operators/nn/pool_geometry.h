@@ -26,7 +26,7 @@ struct PoolGeometry {
   }
 
   Images x, y;
-  Window window;
+  SlidingWindow window;
   bool counts_padding;
 };
 

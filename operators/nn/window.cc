@@ -66,7 +66,8 @@ Shape Images::shape() const {
   return sizes;
 }
 
-Window::Window(const OpInfo& op, const Shape& input, const Shape& size) : axes(input.rank()) {
+SlidingWindow::SlidingWindow(const OpInfo& op, const Shape& input, const Shape& size)
+    : axes(input.rank()) {
   const auto declared = [&](std::string_view name) { return op.def().FindAttr(name) != nullptr; };
   const bool has_stride = op.Given("stride") || op.def().FindAttr("stride")->default_value;
   const std::vector<int64_t> stride = has_stride ? PerAxis(op, "stride", axes) : size.vector();
@@ -85,7 +86,7 @@ Window::Window(const OpInfo& op, const Shape& input, const Shape& size) : axes(i
   }
 }
 
-Shape Window::OutputSizes() const {
+Shape SlidingWindow::OutputSizes() const {
   return axes == 1 ? Shape{columns.output} : Shape{rows.output, columns.output};
 }
 

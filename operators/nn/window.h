@@ -68,10 +68,10 @@ struct WindowAxis {
   }
 };
 
-struct Window {
+struct SlidingWindow {
   // Reads `stride`, `padding` and, where the operator has them, `dilation` and `ceil_mode`. The
   // stride of an op that has none is the window's size. Sizes may be unknown.
-  Window(const OpInfo& op, const Shape& input, const Shape& size);
+  SlidingWindow(const OpInfo& op, const Shape& input, const Shape& size);
 
   const WindowAxis& axis(int i) const { return i + 1 == axes ? columns : rows; }
   Shape OutputSizes() const;
