@@ -55,8 +55,8 @@ struct Products {
 };
 
 // What both modes start from.
-struct Setting {
-  Setting(const Function& function, const NamedTensors& inputs, const GradientCheckOptions& options,
+struct Subject {
+  Subject(const Function& function, const NamedTensors& inputs, const GradientCheckOptions& options,
           std::string_view what)
       : native(function, inputs, options),
         floats(FloatIndices(native.outputs())),
@@ -94,9 +94,9 @@ struct Setting {
 
 CheckResult CheckReverseMode(const Function& function, const NamedTensors& inputs,
                              const GradientCheckOptions& options, std::string_view what) {
-  Setting setting(function, inputs, options, what);
-  const Instance& native = setting.native;
-  const Vars outputs = Pick(native.outputs(), setting.floats);
+  Subject subject(function, inputs, options, what);
+  const Instance& native = subject.native;
+  const Vars outputs = Pick(native.outputs(), subject.floats);
   GradOptions backward{.no_grad_set = Pick(native.leaves(), native.excluded()),
                        .zeros_if_unused = false};
   for (const Var& output : outputs) backward.grad_outputs.push_back(native.InputLike(output));
@@ -113,11 +113,11 @@ CheckResult CheckReverseMode(const Function& function, const NamedTensors& input
     ++next;
   }
   for (int leaf : native.excluded()) {
-    if (*next++) return setting.Fault(leaf, "exists, although that is excluded.");
+    if (*next++) return subject.Fault(leaf, "exists, although that is excluded.");
   }
 
   const auto run = [&](const std::optional<RandomKey>& jitter) {
-    return setting.Run(gradients, backward.grad_outputs, Pick(setting.weights, setting.floats),
+    return subject.Run(gradients, backward.grad_outputs, Pick(subject.weights, subject.floats),
                        jitter);
   };
   std::vector<Tensor> values = run({});
@@ -125,11 +125,11 @@ CheckResult CheckReverseMode(const Function& function, const NamedTensors& input
     if (position[leaf] < 0) continue;
     Tensor& value = values[position[leaf]];
     if (value.type() != native.values()[leaf].type()) {
-      return setting.Fault(leaf, Mismatch(value, native.values()[leaf]));
+      return subject.Fault(leaf, Mismatch(value, native.values()[leaf]));
     }
     value = value.As(DType::kFloat64);
   }
-  setting.check.claim = [&](const Direction& direction, const std::optional<RandomKey>& jitter) {
+  subject.check.claim = [&](const Direction& direction, const std::optional<RandomKey>& jitter) {
     const int at = position[direction.leaf];
     if (at < 0) return Claim();
     const Tensor gradient = jitter ? run(jitter)[at].As(DType::kFloat64) : values[at];
@@ -137,7 +137,7 @@ CheckResult CheckReverseMode(const Function& function, const NamedTensors& input
     products.Add(gradient.data<double>() + direction.first, direction.values);
     return products.claim();
   };
-  return setting.check.Run();
+  return subject.check.Run();
 }
 
 // Maps the inputs, and then a gradient for each float output, to the gradients.
@@ -195,14 +195,14 @@ CheckResult CheckDoubleBackward(const Function& function, const NamedTensors& in
 
 CheckResult CheckForwardMode(const Function& function, const NamedTensors& inputs,
                              const GradientCheckOptions& options) {
-  Setting setting(function, inputs, options, "the forward-mode derivative");
-  const Instance& native = setting.native;
+  Subject subject(function, inputs, options, "the forward-mode derivative");
+  const Instance& native = subject.native;
   const Vars moved = Pick(native.leaves(), native.checked());
   Vars tangents;
   for (const Var& leaf : moved) tangents.push_back(native.InputLike(leaf));
-  const Vars changes = Jvp(Pick(native.outputs(), setting.floats), moved, tangents);
+  const Vars changes = Jvp(Pick(native.outputs(), subject.floats), moved, tangents);
 
-  setting.check.claim = [&](const Direction& direction, const std::optional<RandomKey>& jitter) {
+  subject.check.claim = [&](const Direction& direction, const std::optional<RandomKey>& jitter) {
     std::vector<Tensor> values;
     for (int leaf : native.checked()) {
       const TensorType& type = native.values()[leaf].type();
@@ -212,17 +212,17 @@ CheckResult CheckForwardMode(const Function& function, const NamedTensors& input
       }
       values.push_back(tangent.As(type.dtype));
     }
-    const std::vector<Tensor> results = setting.Run(changes, tangents, values, jitter);
+    const std::vector<Tensor> results = subject.Run(changes, tangents, values, jitter);
     Products products;
     for (size_t i = 0; i < results.size(); ++i) {
-      const Tensor& weight = setting.weights[setting.floats[i]];
-      OPGRAD_REQUIRE(results[i].type() == weight.type(), "the change of output ", setting.floats[i],
+      const Tensor& weight = subject.weights[subject.floats[i]];
+      OPGRAD_REQUIRE(results[i].type() == weight.type(), "the change of output ", subject.floats[i],
                      " ", Mismatch(results[i], weight));
       products.Add(results[i].ToVector().data(), weight.ToVector());
     }
     return products.claim();
   };
-  return setting.check.Run();
+  return subject.check.Run();
 }
 
 NamedTensors NumericalGrad(const Function& function, const NamedTensors& inputs,

@@ -1,0 +1,190 @@
+#include "opgrad/framework/testing/op_use.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "opgrad/framework/autodiff/backward.h"
+#include "opgrad/framework/graph/graph.h"
+#include "opgrad/framework/testing/instance.h"
+
+namespace opgrad::testing {
+namespace {
+
+// The median of the magnitudes that are finite and not 0.
+double TypicalMagnitude(const Tensor& tensor) {
+  std::vector<double> values = tensor.ToVector();
+  std::erase_if(values, [](double value) { return value == 0 || !std::isfinite(value); });
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle, {}, [](double value) { return std::abs(value); });
+  return std::abs(*middle);
+}
+
+}  // namespace
+
+std::string BlamedSlot(std::string name) {
+  const size_t at = name.find(kGradSuffix);
+  return at == std::string::npos ? name : name.erase(at, kGradSuffix.size());
+}
+
+void RequireMatch(std::string_view context, const std::string& name, const std::string& mismatch) {
+  if (!mismatch.empty())
+    throw SlotError(BlamedSlot(name), StrCat(context, ", ", name, " ", mismatch));
+}
+
+std::string NameIn(const SlotDef& slot, size_t index) {
+  return slot.Is(kDuplicable) ? StrCat(slot.name, "[", index, "]") : slot.name;
+}
+
+void OpUse::Add(const SlotDef& slot, const Tensor& value) {
+  const size_t index = std::ranges::count(inputs, &slot, &Input::slot);
+  // A slot that takes one variable but is given more is the op's to refuse, so names must differ.
+  const std::string name = index == 0 ? NameIn(slot, 0) : StrCat(slot.name, "[", index, "]");
+  inputs.insert(std::ranges::upper_bound(inputs, &slot, {}, &Input::slot), {&slot, name, value});
+}
+
+std::vector<Tensor> OpUse::values() const {
+  std::vector<Tensor> values;
+  for (const Input& input : inputs) values.push_back(input.value);
+  return values;
+}
+
+bool OpUse::Has(DType dtype) const {
+  return std::ranges::any_of(inputs, [=](const Input& in) { return in.value.dtype() == dtype; });
+}
+
+std::vector<int> OpUse::Differentiable() const {
+  std::vector<int> indices;
+  for (int i = 0; i < inputs.size() && !def->not_differentiable; ++i) {
+    if (IsFloat(inputs[i].value.dtype()) && !inputs[i].slot->Is(kNoGradient)) indices.push_back(i);
+  }
+  return indices;
+}
+
+Vars OpUse::AddTo(const Program& program, const Vars& vars, bool feed_static) const {
+  // Messages name the record, which is where a sample was written.
+  const CallSite site(program, def->location);
+  std::vector<Vars> slots(def->inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool constant = inputs[i].slot->Is(kStatic) && !feed_static;
+    slots[inputs[i].slot - def->inputs.data()].push_back(
+        constant ? program.Constant(inputs[i].value, vars[i].dtype()) : vars[i]);
+  }
+  return ApplyAll(program, def->type, {slots.begin(), slots.end()}, attrs);
+}
+
+std::vector<Shape> DeclaredShapes(const OpUse& use, const std::function<bool(size_t, int)>& hide) {
+  std::vector<Shape> shapes;
+  for (const OpUse::Input& input : use.inputs) {
+    Shape shape = input.value.shape();
+    for (int axis = 0; axis < shape.rank() && !input.slot->Is(kStatic); ++axis) {
+      if (hide(shapes.size(), axis)) shape[axis] = kUnknown;
+    }
+    shapes.push_back(shape);
+  }
+  return shapes;
+}
+
+std::vector<int> DifferentiableOutputs(const Program& program) {
+  const Graph& graph = program.graph();
+  const OpNode& op = graph.ops.back();
+  std::vector<int> indices;
+  int index = 0;
+  for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
+    for (VarId id : op.outputs[slot]) {
+      if (IsFloat(graph.vars[id].type.dtype) && !op.def->outputs[slot].Is(kIntermediate)) {
+        indices.push_back(index);
+      }
+      ++index;
+    }
+  }
+  return indices;
+}
+
+UseProgram::UseProgram(const OpUse& use, const OpCheckOptions& options,
+                       const std::optional<std::vector<Shape>>& declared)
+    : options_(options), values_(use.values()) {
+  program_.set_seed(options.seed);
+  for (const auto& [slot, name, value] : use.inputs) {
+    const Shape& shape = declared ? (*declared)[inputs_.size()] : value.shape();
+    inputs_.push_back(program_.Input(name, shape, value.dtype()));
+  }
+  fed_ = inputs_;
+  outputs_ = use.AddTo(program_, inputs_, declared.has_value());
+  differentiable_outputs_ = DifferentiableOutputs(program_);
+  const SlotVars& slots = program_.graph().ops.back().outputs;
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    for (size_t i = 0; i < slots[slot].size(); ++i) {
+      output_names_.push_back(NameIn(use.def->outputs[slot], i));
+    }
+  }
+}
+
+Vars UseProgram::AddGradients(const std::vector<Tensor>& gradients,
+                              const std::vector<int>& wanted) {
+  Vars outputs;
+  GradOptions backward;
+  for (int i : differentiable_outputs_) {
+    if (!gradients[i].defined()) continue;
+    const Var& output = outputs.emplace_back(outputs_[i]);
+    fed_.push_back(program_.Input(program_.FreshName("dy"), output.shape(), output.dtype()));
+    values_.push_back(gradients[i]);
+    backward.grad_outputs.push_back(fed_.back());
+  }
+  return Grad(outputs, Pick(inputs_, wanted), backward);
+}
+
+std::vector<Tensor> UseProgram::Run(const Vars& fetches, const ExecutorOptions& where,
+                                    const std::optional<RandomKey>& jitter, int64_t step) const {
+  Executor executor(program_, {}, where);
+  for (const auto& bind : options_.binders) bind(executor);
+  const std::vector<Tensor> values = jitter ? Jittered(values_, *jitter) : values_;
+  std::vector<Feed> feeds;
+  for (size_t i = 0; i < fed_.size(); ++i) feeds.push_back({fed_[i], values[i]});
+  return executor.Run(feeds, fetches, {.step = step});
+}
+
+Expected::Expected(const OpUse& use, const UseProgram& program, Vars fetches)
+    : program_(program), fetches_(std::move(fetches)), values_(program.Run(fetches_, kReference)) {
+  const bool single =
+      use.Has(DType::kFloat32) || std::ranges::count(values_, DType::kFloat32, &Tensor::dtype) > 0;
+  const OpDef& record = use.def->forward != nullptr ? *use.def->forward : *use.def;
+  relative_ = std::max(DefaultTolerance(single ? DType::kFloat32 : DType::kFloat64).relative,
+                       record.tolerance.value_or(0));
+  if (use.def->impure) {
+    repeats_ = std::ranges::equal(values_, program.Run(fetches_, kReference, {}, 1), Identical);
+  }
+}
+
+// Stricter and cheaper tests come first.
+std::string Expected::Mismatch(size_t index, const Tensor& actual) {
+  const Tensor& expected = values_[index];
+  if (actual.type() != expected.type()) return testing::Mismatch(actual, expected);
+  if (!repeats_ || Identical(actual, expected)) return "";
+  if (!IsFloat(expected.dtype())) return testing::Mismatch(actual, expected);
+  const double typical = TypicalMagnitude(expected);
+  Tolerance tolerance{relative_, relative_ * typical};
+  if (testing::Mismatch(actual, expected, tolerance).empty()) return "";
+  tolerance.absolute += 16 * Noise(index, 100 * relative_ * std::max(1.0, typical));
+  return testing::Mismatch(actual, expected, tolerance);
+}
+
+// How far the value moves with the last bits of the inputs. A move beyond `most` is a jump.
+double Expected::Noise(size_t index, double most) {
+  for (size_t i = jittered_.size(); i < 4; ++i) {
+    jittered_.push_back(program_.Run(fetches_, kReference, RandomKey().Fold(i)));
+  }
+  const std::vector<double> centre = values_[index].ToVector();
+  double noise = 0;
+  for (const std::vector<Tensor>& run : jittered_) {
+    if (run[index].count() != centre.size()) continue;
+    const std::vector<double> moved = run[index].ToVector();
+    for (size_t i = 0; i < centre.size(); ++i) {
+      const double distance = std::abs(moved[i] - centre[i]);
+      if (distance <= most) noise = std::max(noise, distance);
+    }
+  }
+  return noise;
+}
+
+}  // namespace opgrad::testing
