@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -66,6 +67,24 @@ class ArenaLayout {
   std::set<std::pair<int64_t, int64_t>> by_size_;
 };
 
+// The input that `step` may overwrite with `output`, or -1. It must not be read
+// through another slot too.
+VarId Overwritable(const Step& step, VarId output) {
+  const auto pair = std::ranges::find(step.in_place, output, &std::pair<VarId, VarId>::first);
+  if (pair == step.in_place.end()) return -1;
+  const VarId input = pair->second;
+  const auto reads = std::ranges::count_if(step.uses, [&](const Step::Use& use) {
+    return use.role == Step::Use::kRead && use.var == input;
+  });
+  return reads == 1 ? input : -1;
+}
+
+// A range of the arena that is free once the current step ends.
+struct Finished {
+  VarId var;
+  int64_t offset, bytes;
+};
+
 }  // namespace
 
 void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) {
@@ -85,14 +104,23 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
   ArenaLayout arena;
   std::vector<int64_t> offsets(graph.vars.size());
   for (const Step& step : schedule.steps) {
-    std::vector<std::pair<int64_t, int64_t>> finished;
+    std::vector<Finished> finished;
+    const auto place_for = [&](const Step::Use& write) {
+      const VarId input = Overwritable(step, write.var);
+      const auto old = std::ranges::find(finished, input, &Finished::var);
+      if (input < 0 || old == finished.end() || old->bytes != write.bytes) {
+        return arena.Take(write.bytes);
+      }
+      finished.erase(old);
+      return offsets[input];
+    };
     for (const Step::Use& use : step.uses) {
       const VarId id = use.var;
       if (use.role == Step::Use::kWriteResult) {
         plan.in_results.push_back({use.address, use.var});
       } else if (use.role == Step::Use::kScratch) {
         plan.in_arena.push_back({use.address, arena.Take(use.bytes)});
-        finished.emplace_back(plan.in_arena.back().at, use.bytes);
+        finished.push_back({-1, plan.in_arena.back().at, use.bytes});
       } else if (graph.vars[id].kind == VarNode::kState) {
         plan.in_state.push_back({use.address, id, use.offset});
       } else if (feed_of.contains(id)) {
@@ -104,12 +132,13 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
       } else if (schedule.result_of.contains(id)) {
         plan.in_results.push_back({use.address, schedule.result_of.at(id), use.offset});
       } else {
-        if (use.role == Step::Use::kWrite) offsets[id] = arena.Take(use.bytes);
+        if (use.role == Step::Use::kWrite) offsets[id] = place_for(use);
         plan.in_arena.push_back({use.address, offsets[id] + use.offset});
-        if (last_use[id] == &use) finished.emplace_back(offsets[id], graph.vars[id].type.bytes());
+        if (last_use[id] == &use)
+          finished.push_back({id, offsets[id], graph.vars[id].type.bytes()});
       }
     }
-    for (const auto& [offset, bytes] : finished) arena.Give(offset, bytes);
+    for (const Finished& range : finished) arena.Give(range.offset, range.bytes);
   }
   plan.arena_bytes = arena.size();
 }
