@@ -12,6 +12,9 @@ namespace {
 using Axis = StridedWalk<2>::Axis;
 constexpr int kFrom = 0, kTo = 1;
 
+// A tile, in elements. Its source and its target fit the first-level cache together.
+constexpr int64_t kSide = 64, kArea = kSide * kSide;
+
 // An element of any dtype, which need not be aligned.
 template <size_t kSize>
 struct [[gnu::may_alias]] Bytes {
@@ -67,6 +70,19 @@ void TransposeSquare(const T* from, int64_t from_step, T* to, int64_t to_step) {
   }
 }
 
+// `from` is `rows` by `columns`, both at least 4. The last square steps back to end at the edge.
+template <typename T>
+void TransposeTile(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t rows,
+                   int64_t columns) {
+  for (int64_t next_i = 0; next_i < columns; next_i += 4) {
+    const int64_t i = std::min(next_i, columns - 4);
+    for (int64_t next_j = 0; next_j < rows; next_j += 4) {
+      const int64_t j = std::min(next_j, rows - 4);
+      TransposeSquare(from + j * from_step + i, from_step, to + i * to_step + j, to_step);
+    }
+  }
+}
+
 // Any two axes, with the longer loop innermost where one is short.
 template <typename T>
 void CopyPlain(const T* from, T* to, Axis row, Axis column) {
@@ -89,15 +105,14 @@ void CopyTile(const T* from, T* to, const Axis& row, const Axis& column) {
   if (row.steps[kTo] != 1 || column.steps[kFrom] != 1 || row.size < 4 || column.size < 4) {
     return CopyPlain(from, to, row, column);
   }
-  // The last square of each axis steps back to end at the edge.
-  const int64_t last_i = column.size - 4, last_j = row.size - 4;
-  for (int64_t next_i = 0; next_i < last_i + 4; next_i += 4) {
-    const int64_t i = std::min(next_i, last_i);
-    for (int64_t next_j = 0; next_j < last_j + 4; next_j += 4) {
-      const int64_t j = std::min(next_j, last_j);
-      TransposeSquare(from + j * from_step + i, from_step, to + i * to_step + j, to_step);
-    }
+  constexpr int64_t kConflicting = 1024 / kSize;
+  if (from_step % kConflicting != 0 || row.size > kSide || column.size > kSide) {
+    return TransposeTile(from, from_step, to, to_step, row.size, column.size);
   }
+  // Rows this far apart compete for a few sets of the cache, so each is read once, into a buffer.
+  T buffer[kArea];
+  CopyRows(from, from_step * kSize, buffer, kSide * kSize, row.size, column.size * kSize);
+  TransposeTile(buffer, kSide, to, to_step, row.size, column.size);
 }
 
 // A copy as loops over two-dimensional tiles. If the source and the target are contiguous along
@@ -120,13 +135,20 @@ class Tiling {
         loops_[0].steps[kFrom] != 0 && Distance(*across, kFrom) < Distance(loops_[0], kFrom);
     if (transposes) move_to(1, across);
 
-    whole_[0] = loops_[0], whole_[1] = loops_[1];
-    tile_[0] = std::min(whole_[0].size,
-                        transposes ? std::max(kSide, kArea / whole_[1].size) : kLongestRow);
-    tile_[1] = std::clamp<int64_t>(kArea / tile_[0], 1, whole_[1].size);
+    // Two short axes make too small a tile, so the next axis takes the second's place in it.
+    if (rank_ > 2 && loops_[0].size * loops_[1].size < 32 && loops_[2].size > loops_[1].size) {
+      tiled_[1] = 2;
+    }
+
+    whole_[0] = loops_[0], whole_[1] = loops_[tiled_[1]];
+    const int64_t area = tiled_[1] == 1 ? kArea : kArea / loops_[1].size;
+    tile_[0] =
+        std::min(whole_[0].size, transposes ? std::max(kSide, area / whole_[1].size) : kCheapGrain);
+    tile_[1] = std::clamp<int64_t>(area / tile_[0], 1, whole_[1].size);
     for (int i = 0; i < 2; ++i) {
-      loops_[i].size = (whole_[i].size + tile_[i] - 1) / tile_[i];
-      for (int64_t& step : loops_[i].steps) step *= tile_[i];
+      Axis& loop = loops_[tiled_[i]];
+      loop.size = (whole_[i].size + tile_[i] - 1) / tile_[i];
+      for (int64_t& step : loop.steps) step *= tile_[i];
     }
     for (int i = 0; i < rank_; ++i) count_ *= loops_[i].size;
   }
@@ -143,7 +165,8 @@ class Tiling {
       to_at += by * loops_[loop].steps[kTo];
     };
     const auto side = [&](int i) {
-      return Axis{std::min(tile_[i], whole_[i].size - index[i] * tile_[i]), whole_[i].steps};
+      return Axis{std::min(tile_[i], whole_[i].size - index[tiled_[i]] * tile_[i]),
+                  whole_[i].steps};
     };
     for (int64_t loop = 0, rest = begin; rest > 0; rest /= loops_[loop++].size) {
       move(loop, rest % loops_[loop].size);
@@ -158,17 +181,19 @@ class Tiling {
   }
 
  private:
-  static constexpr int64_t kSide = 64, kArea = kSide * kSide, kLongestRow = kCheapGrain;
-
   // An axis that does not move is never the one to follow.
   static int64_t Distance(const Axis& axis, int array) {
     return axis.steps[array] == 0 ? INT64_MAX : std::abs(axis.steps[array]);
   }
 
   int rank_;
-  Axis loops_[kMaxRank];  // Innermost first. The first two step from tile to tile.
+  Axis loops_[kMaxRank];  // Innermost first.
+
+  // For each side of a tile: the loop that steps from tile to tile, the axis, and the tile's size.
+  int tiled_[2] = {0, 1};
   Axis whole_[2];
   int64_t tile_[2];
+
   int64_t count_ = 1;
 };
 
@@ -184,7 +209,7 @@ void StridedCopy::operator()(const void* from, void* to) const {
   VisitElement(element_size_, [&]<typename T>(T) {
     const auto* source = static_cast<const T*>(from);
     auto* target = static_cast<T*>(to);
-    if (walk_.rank() <= 2 && count <= kCheapGrain / 4) {
+    if (walk_.rank() <= 2 && count <= kArea) {
       return CopyTile(source, target, walk_.axis(0), walk_.axis(1));
     }
     const Tiling tiling(walk_);

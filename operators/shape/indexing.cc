@@ -1,5 +1,8 @@
 #include "opgrad/operators/shape/indexing.h"
 
+#include <algorithm>
+
+#include "opgrad/framework/core/threads.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
@@ -54,11 +57,10 @@ OPGRAD_REGISTER_OP(normalize_index)
     .Kernel<kIndices>([]<typename T>(const KernelContext& k) -> Call {
       return [size = k.shape("X")[k.Int("axis")], from_end = k.Bool("from_end"),
               index = k.Input<T>("Index"), out = k.Output<int64_t>("Out")] {
-        int64_t* next = out.data();
-        for (T entry : index) {
-          if (!from_end && entry < 0) FailOnIndex(entry, size);
-          *next++ = NormalizeIndex(entry, size);
-        }
+        ParallelFor(index.size(), kCheapGrain, [&](int64_t begin, int64_t end) {
+          std::transform(index.data() + begin, index.data() + end, out.data() + begin,
+                         [size](T entry) { return NormalizeIndex(entry, size); });
+        });
       };
     })
     .NotDifferentiable()

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/shape/shape.h"
@@ -60,6 +62,31 @@ Var PadAxis(const OpContext& op, const Var& x, const Margins& margins) {
   return Concat({margin(margins.before), x, margin(margins.after)}, margins.axis);
 }
 
+Call BindConstant(const KernelContext& k) {
+  const Shape before = k.ShapeAttr("before");
+  Window inside(k.shape("Out"));
+  for (int axis = 0; axis < before.rank(); ++axis) {
+    inside = inside.Narrow(axis, before[axis], k.shape("X")[axis]);
+  }
+  return WindowKernel(k).Embed(inside, k.Float("value"));
+}
+
+// Declines a margin that takes more than one reflection, and a great many blocks.
+Call BindRepeating(const KernelContext& k) {
+  constexpr int kMostPaddedAxes = 4;
+  const Shape before = k.ShapeAttr("before"), after = k.ShapeAttr("after"), &x = k.shape("X");
+  const int64_t mirror = k.String("mode") == "reflect" ? 1 : 0;
+  std::vector<std::vector<Stretch>> axes;
+  for (int axis = 0, padded = 0; axis < x.rank(); ++axis) {
+    const int64_t widest = std::max(before[axis], after[axis]);
+    if (mirror * widest >= x[axis] || (widest > 0 && ++padded > kMostPaddedAxes)) return {};
+    axes.push_back({{mirror * before[axis], before[axis], -mirror},
+                    {0, x[axis]},
+                    {x[axis] - 1 - mirror, after[axis], -mirror}});
+  }
+  return WindowKernel(k).Assemble(Window(x), axes);
+}
+
 Var PadGradient(const GradContext& op) {
   Var dy = op.Grad("Out");
   std::vector<int64_t> axes;
@@ -100,14 +127,8 @@ OPGRAD_REGISTER_OP(pad)
       for (const Margins& margins : PaddedAxes(op)) x = PadAxis(op, x, margins);
       return x;
     })
-    .FastKernel<kAnyDType>([](const KernelContext& k) -> Call {
-      if (!IsConstant(k)) return {};
-      const Shape before = k.ShapeAttr("before");
-      Window inside(k.shape("Out"));
-      for (int axis = 0; axis < before.rank(); ++axis) {
-        inside = inside.Narrow(axis, before[axis], k.shape("X")[axis]);
-      }
-      return WindowKernel(k).Embed(inside, k.Float("value"));
+    .FastKernel<kAnyDType>([](const KernelContext& k) {
+      return IsConstant(k) ? BindConstant(k) : BindRepeating(k);
     })
     .Gradient(&PadGradient)
     .Example({{"X", {1.0, 2.0}}}, {{"Out", {0.0, 1.0, 2.0, 0.0, 0.0}}},
@@ -115,6 +136,7 @@ OPGRAD_REGISTER_OP(pad)
     .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {2.0, 1.0, 2.0, 3.0, 2.0, 1.0}}},
              {{"before", {1}}, {"after", {2}}, {"mode", "reflect"}})
     .Sample({{"X", Draw({2, 3, 4})}}, {{"before", {1, 0, 2}}, {"after", {0, 3, 1}}, {"value", 1.0}})
+    .Sample({{"X", Draw({3, 4})}}, {{"before", {2, 1}}, {"after", {1, 3}}, {"mode", "reflect"}})
     .Sample({{"X", Draw({1, 3})}}, {{"before", {2, 7}}, {"after", {1, 4}}, {"mode", "reflect"}})
     .Sample({{"X", Draw({2, 3})}}, {{"before", {2, 0}}, {"after", {1, 4}}, {"mode", "edge"}})
     .Invalid({{"X", Draw({2})}}, {{"before", {-1}}, {"after", {0}}}, "negative size")

@@ -32,19 +32,6 @@ struct Rotation {
   std::vector<int64_t> shifts;
 };
 
-// Each rolled axis cuts the array in two, and every resulting block moves once.
-void AddBlocks(WindowKernel& kernel, const Rotation& rotation, int axis, const Window& from,
-               const Window& to) {
-  if (axis == rotation.shape.rank()) {
-    kernel.Copy(from, to);
-    return;
-  }
-  const int64_t shift = rotation.shifts[axis], rest = rotation.shape[axis] - shift;
-  AddBlocks(kernel, rotation, axis + 1, from.Narrow(axis, 0, rest), to.Narrow(axis, shift, rest));
-  if (shift == 0) return;
-  AddBlocks(kernel, rotation, axis + 1, from.Narrow(axis, rest, shift), to.Narrow(axis, 0, shift));
-}
-
 }  // namespace
 
 OPGRAD_REGISTER_OP(roll)
@@ -74,9 +61,12 @@ OPGRAD_REGISTER_OP(roll)
     })
     .FastKernel<kAnyDType>([](const KernelContext& k) -> Call {
       const Rotation rotation(k);
-      WindowKernel kernel(k);
-      AddBlocks(kernel, rotation, 0, Window(rotation.shape), Window(rotation.shape));
-      return kernel;
+      std::vector<std::vector<Stretch>> axes;
+      for (int axis = 0; axis < rotation.shape.rank(); ++axis) {
+        const int64_t shift = rotation.shifts[axis], rest = rotation.shape[axis] - shift;
+        axes.push_back({{rest, shift}, {0, rest}});
+      }
+      return WindowKernel(k).Assemble(Window(rotation.shape), axes);
     })
     .Gradient([](const GradContext& op, Var dy) {
       // -2^63 has no negative, so it is undone in two rolls.

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cstring>
+#include <span>
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/operators/math/math.h"
@@ -49,24 +49,21 @@ Call BindScatter(const KernelContext& k, Merge merge) {
   const AroundAxis around(k.shape("X"), k.Int("axis"));
   return [=, x = k.Input<T>("X"), index = k.Input<int64_t>("Index"),
           updates = k.Input<T>("Updates"), out = k.Output<T>("Out")] {
-    const auto [outer, size, inner] = around;
-    const bool in_place = x.data() == out.data();
-    // Threads that share a block each read all of Index, which only long rows pay for.
-    const int64_t unit = inner < 8 && updates.size() > x.size() / 8 ? size : 1;
-    const int64_t units = outer * size / unit, work = updates.size() + (in_place ? 0 : x.size());
-    const int threads = static_cast<int>(std::min<int64_t>(PartCount(work, kCheapGrain), units));
+    const int64_t size = around.size, inner = around.inner;
+    const int64_t copied = x.data() == out.data() ? 0 : x.size();
+    // Threads that share a block each read all of Index, which long rows or a long copy pay for.
+    const int64_t unit = inner < 8 && index.size() > copied / 32 ? size : 1;
+    const int64_t units = around.outer * size / unit;
+    const int threads =
+        static_cast<int>(std::min<int64_t>(PartCount(copied + updates.size(), kCheapGrain), units));
     ParallelParts(threads, [&](int thread) {
       const int64_t begin = PartBegin(units, threads, thread) * unit;
       const int64_t end = PartBegin(units, threads, thread + 1) * unit;
-      if (!in_place) {
-        std::memcpy(&out[begin * around.inner], &x[begin * around.inner],
-                    (end - begin) * around.inner * sizeof(T));
-      }
-      for (int64_t block = begin / around.size; block * around.size < end; ++block) {
-        const int64_t first = block * around.size;
-        MergeRows(around, index.data(), index.size(),
-                  updates.data() + block * index.size() * around.inner, begin - first, end - first,
-                  &out[first * around.inner], merge);
+      if (copied > 0) std::copy_n(&x[begin * inner], (end - begin) * inner, &out[begin * inner]);
+      for (int64_t block = begin / size; block * size < end; ++block) {
+        const int64_t first = block * size;
+        MergeRows(around, index.data(), index.size(), updates.data() + block * index.size() * inner,
+                  begin - first, end - first, &out[first * inner], merge);
       }
     });
   };

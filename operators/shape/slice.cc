@@ -10,17 +10,17 @@ namespace {
 // The places that a slice takes along one axis.
 struct Span {
   int axis;
-  int64_t first, count, step;
+  Stretch places;
 };
 
-Span Clamp(int axis, int64_t size, int64_t start, int64_t stop, int64_t step) {
+Stretch Clamp(int64_t size, int64_t start, int64_t stop, int64_t step) {
   const int64_t back = step < 0 ? 1 : 0;
   const auto place = [&](int64_t bound) {
     return std::clamp(bound < 0 ? bound + size : bound, -back, size - back);
   };
   const int64_t first = place(start), distance = place(stop) - first;
-  if (step < 0) return {axis, first, distance < 0 ? (distance + 1) / step + 1 : 0, step};
-  return {axis, first, distance > 0 ? (distance - 1) / step + 1 : 0, step};
+  if (step < 0) return {first, distance < 0 ? (distance + 1) / step + 1 : 0, step};
+  return {first, distance > 0 ? (distance - 1) / step + 1 : 0, step};
 }
 
 // A count is kUnknown until the bounds and the size are known.
@@ -37,23 +37,23 @@ std::vector<Span> Spans(const OpInfo& op, const Shape& whole) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto axis = static_cast<int>(axes[i]);
     OPGRAD_REQUIRE(steps[i] != 0, "the step along axis ", axis, " is 0.");
-    spans.push_back(whole[axis] != kUnknown && starts[i] && stops[i]
-                        ? Clamp(axis, whole[axis], *starts[i], *stops[i], steps[i])
-                        : Span{axis, 0, kUnknown, steps[i]});
+    const bool known = whole[axis] != kUnknown && starts[i] && stops[i];
+    spans.push_back(
+        {axis, known ? Clamp(whole[axis], *starts[i], *stops[i], steps[i]) : Stretch{0, kUnknown}});
   }
   return spans;
 }
 
 Shape SlicedShape(const OpInfo& op, const Shape& whole) {
   Shape shape = whole;
-  for (const Span& span : Spans(op, whole)) shape[span.axis] = span.count;
+  for (const Span& span : Spans(op, whole)) shape[span.axis] = span.places.count;
   return shape;
 }
 
 Window SlicedWindow(const OpInfo& op, const Shape& whole) {
   Window window(whole);
-  for (const Span& span : Spans(op, whole)) {
-    window = window.Narrow(span.axis, span.first, span.count, span.step);
+  for (const auto& [axis, places] : Spans(op, whole)) {
+    window = window.Narrow(axis, places.first, places.count, places.step);
   }
   return window;
 }

@@ -2,6 +2,7 @@
 
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/shape/shape.h"
+#include "opgrad/operators/shape/window.h"
 
 namespace opgrad {
 namespace {
@@ -12,6 +13,21 @@ void Align(std::vector<T>& a, std::vector<T>& b) {
   const size_t rank = std::max(a.size(), b.size());
   a.insert(a.begin(), rank - a.size(), 1);
   b.insert(b.begin(), rank - b.size(), 1);
+}
+
+// One copy, with an axis that does not move in X before each axis that is repeated.
+Call BindTile(const KernelContext& k) {
+  std::vector<int64_t> shape = k.shape("X").vector(), reps = k.Ints("reps");
+  Align(shape, reps);
+  if (shape.size() + reps.size() - std::ranges::count(reps, 1) > kMaxRank) return {};
+  Shape once, repeated;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (reps[axis] != 1) once.push_back(1), repeated.push_back(reps[axis]);
+    once.push_back(shape[axis]), repeated.push_back(shape[axis]);
+  }
+  Window from(repeated);
+  from.strides = BroadcastStrides(once, repeated);
+  return WindowKernel(k).Copy(from, Window(repeated));
 }
 
 }  // namespace
@@ -46,6 +62,7 @@ OPGRAD_REGISTER_OP(tile)
       }
       return Reshape(x, shape);
     })
+    .FastKernel<kAnyDType>(&BindTile)
     .Example({{"X", {1.0, 2.0}}}, {{"Out", {1.0, 2.0, 1.0, 2.0}}}, {{"reps", {2}}})
     .Sample({{"X", Draw({2, 3})}}, {{"reps", {2, 3, 1}}})
     .Sample({{"X", Draw({2, 3, 2})}}, {{"reps", {2, 3}}})

@@ -1,5 +1,7 @@
 #include "opgrad/operators/shape/window.h"
 
+#include <utility>
+
 namespace opgrad {
 
 WindowKernel::WindowKernel(const KernelContext& k)
@@ -7,6 +9,29 @@ WindowKernel::WindowKernel(const KernelContext& k)
 
 WindowKernel& WindowKernel::Copy(const Window& from, const Window& to) {
   Add(copies_, from, to);
+  return *this;
+}
+
+WindowKernel& WindowKernel::Assemble(const Window& from,
+                                     const std::vector<std::vector<Stretch>>& axes) {
+  Shape whole;
+  for (const std::vector<Stretch>& stretches : axes) {
+    whole.push_back(0);
+    for (const Stretch& stretch : stretches) whole[-1] += stretch.count;
+  }
+  std::vector<std::pair<Window, Window>> blocks = {{from, Window(whole)}};
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    for (const auto& [source, target] : std::exchange(blocks, {})) {
+      int64_t next = 0;
+      for (const auto& [first, count, step] : axes[axis]) {
+        if (count == 0) continue;
+        blocks.emplace_back(source.Narrow(axis, first, count, step),
+                            target.Narrow(axis, next, count));
+        next += count;
+      }
+    }
+  }
+  for (const auto& [source, target] : blocks) Copy(source, target);
   return *this;
 }
 

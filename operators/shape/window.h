@@ -10,6 +10,11 @@
 // What the operators that only move elements share.
 namespace opgrad {
 
+// Places along one axis: first, first + step, and so on.
+struct Stretch {
+  int64_t first, count, step = 1;
+};
+
 // A kernel that makes Out from windows of X, and from a value.
 class WindowKernel {
  public:
@@ -17,6 +22,10 @@ class WindowKernel {
 
   // `from`, a window of X, goes to `to`, a window of Out with the same shape.
   WindowKernel& Copy(const Window& from, const Window& to);
+
+  // Along each axis, Out is that axis's stretches of `from`, one after another. It takes a copy for
+  // each combination of stretches.
+  WindowKernel& Assemble(const Window& from, const std::vector<std::vector<Stretch>>& axes);
 
   // All of X goes to `to`, and `value` to the rest of Out.
   WindowKernel& Embed(const Window& to, double value);

@@ -72,7 +72,7 @@ class ShapeOpsTest : public BackendTest {
 ON_BOTH_BACKENDS(ShapeOpsTest);
 
 TEST_P(ShapeOpsTest, TransposesByEveryPermutation) {
-  for (const Shape& shape : {Shape{2, 5, 1, 7}, Shape{6, 3, 67, 9}}) {
+  for (const Shape& shape : {Shape{2, 5, 1, 7}, Shape{6, 3, 67, 9}, Shape{601, 3, 2, 5}}) {
     Index axes = {0, 1, 2, 3};
     do {
       ExpectTranspose(shape, axes);
@@ -81,7 +81,8 @@ TEST_P(ShapeOpsTest, TransposesByEveryPermutation) {
 }
 
 TEST_P(ShapeOpsTest, TransposesMatricesWithRaggedTiles) {
-  for (const Shape& shape : {Shape{257, 195}, Shape{3, 17001}, Shape{10003, 5}, Shape{0, 4}}) {
+  for (const Shape& shape :
+       {Shape{257, 195}, Shape{70, 1024}, Shape{3, 17001}, Shape{10003, 5}, Shape{0, 4}}) {
     ExpectTranspose(shape, {1, 0});
   }
 }
@@ -307,7 +308,7 @@ TEST_P(ShapeOpsTest, OnlyTheLastOfRepeatedWritesGetsAGradient) {
 TEST_P(ShapeOpsTest, ScatterAddSumsInOrderOnAnyNumberOfThreads) {
   constexpr int64_t kSize = 50, kCount = 4001;
   std::mt19937 bits(1);
-  for (const auto& [outer, inner] : {std::pair<int64_t, int64_t>{1, 19}, {2, 9}, {17, 1}}) {
+  for (const auto& [outer, inner] : {std::pair<int64_t, int64_t>{1, 35}, {2, 33}, {17, 1}}) {
     std::vector<int64_t> index(kCount);
     for (int64_t& entry : index) entry = static_cast<int64_t>(bits() % kSize);
     std::vector<float> updates(outer * kCount * inner), sums(outer * kSize * inner, 1);
@@ -337,6 +338,25 @@ TEST_P(ShapeOpsTest, ScatterUpdatesStateInPlaceOrNotAtAll) {
   EXPECT_THAT(executor.DescribeLastPlan(), ::testing::HasSubstr("in place"));
   EXPECT_ERROR(executor.Run({{index, Tensor::Of({1, 3}, kInt64)}}), "index 3");
   EXPECT_THAT(Eval(table), Holds({12, 20, 31}));
+}
+
+TEST_P(ShapeOpsTest, ScatterReusesOnlyMemoryThatNothingElseReads) {
+  const Var x = Input("x", {1, 2, 3}), index = Input("index", {1, 2, 0}, kInt64);
+  const Var flipped = Flip(x);
+  EXPECT_THAT(Eval(Flip(ScatterAdd(flipped, index, x))), Holds({3, 3, 6}));
+  EXPECT_THAT(Eval(Flip(ScatterAdd(flipped, index, flipped))), Holds({3, 5, 4}));
+  EXPECT_THAT(Eval(ScatterAdd(flipped, index, x) - flipped), Holds({3, 1, 2}));
+}
+
+TEST(GatherTest, GradientTakesOneTableOfMemory) {
+  constexpr int64_t kRows = 100000;
+  const Program program;
+  const Var table = program.Parameter("table", Tensor::Full({kRows}, 1));
+  const Var gradient = Grad(Gather(table, 5), {table})[0];
+  Executor executor(program);
+  EXPECT_THAT(executor.Run({}, {Slice(gradient, {0}, {4}, {7})})[0], Holds({0, 1, 0}));
+  const std::string plan = executor.DescribeLastPlan(), lead = "arena of ";
+  EXPECT_LT(std::stoll(plan.substr(plan.find(lead) + lead.size())), 1.5 * kRows * sizeof(float));
 }
 
 TEST_P(ShapeOpsTest, TakeAlongAxisBroadcastsBothWays) {
