@@ -80,8 +80,6 @@ void CheckCases(const OpDef& def, const std::vector<OpCase>& cases) {
   }
 }
 
-}  // namespace
-
 void CheckKernels(const OpDef& def, const std::vector<KernelDef>& kernels) {
   for (const KernelDef& kernel : kernels) {
     OPGRAD_REQUIRE(!def.body || kernel.backend != Backend::kReference,
@@ -89,6 +87,19 @@ void CheckKernels(const OpDef& def, const std::vector<KernelDef>& kernels) {
     OPGRAD_REQUIRE(!kernel.loop || def.elementwise, "it has a loop but is not elementwise.");
     OPGRAD_REQUIRE(!def.view, "a view moves no data, so it has no kernel.");
   }
+}
+
+}  // namespace
+
+void CheckAddition(const OpDef& def, const OpRecord& addition) {
+  const OpDef& added = addition.def;
+  OPGRAD_REQUIRE(added.inputs.empty() && added.outputs.empty() && added.attrs.empty() &&
+                     !added.body && !added.gradient && added.examples.empty() &&
+                     added.invalid.empty(),
+                 "OPGRAD_REGISTER_KERNEL adds only kernels and samples. The rest stands at ",
+                 def.location, ".");
+  CheckKernels(def, addition.kernels);
+  CheckCases(def, added.samples);
 }
 
 void CompleteRecord(OpRecord& record, const OpDef* forward) {

@@ -8,7 +8,7 @@ namespace opgrad {
 // operator that a `_grad` record belongs to, whose slots and attributes it takes.
 void CompleteRecord(OpRecord& record, const OpDef* forward);
 
-// Throws if `kernels` cannot serve `def`.
-void CheckKernels(const OpDef& def, const std::vector<KernelDef>& kernels);
+// Throws if the kernels and samples of an OPGRAD_REGISTER_KERNEL cannot serve `def`.
+void CheckAddition(const OpDef& def, const OpRecord& addition);
 
 }  // namespace opgrad

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <list>
 #include <map>
 #include <mutex>
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "opgrad/framework/registry/complete_record.h"
+#include "opgrad/framework/registry/open_library.h"
 #include "opgrad/version.h"
 
 namespace opgrad {
@@ -37,7 +37,7 @@ const OpDef* Admit(OpRecord& record, OpTable& table) try {
   const OpDef* existing = Lookup(table, type);
   if (record.kernels_only) {
     OPGRAD_REQUIRE(existing != nullptr, UnknownType(table, type));
-    CheckKernels(*existing, record.kernels);
+    CheckAddition(*existing, record);
     return existing;
   }
   OPGRAD_REQUIRE(existing == nullptr, "the type is already registered at ", existing->location,
@@ -65,6 +65,11 @@ struct Registry {
     auto def = touched.begin();
     for (const OpRecord& record : batch) {
       for (const KernelDef& kernel : record.kernels) kernels[*def].push_back(&kernel);
+      // An added kernel may decline every sample that its operator had, and so go unchecked.
+      if (record.kernels_only) {
+        std::ranges::copy(record.def.samples,
+                          std::back_inserter(const_cast<OpDef*>(*def)->samples));
+      }
       ++def;
     }
     records.splice(records.end(), batch);
@@ -116,18 +121,6 @@ bool IsBuiltIn(const OpRecord& record) {
   dladdr(record.def.location.file, &theirs);
   dladdr(Here::current().file_name(), &ours);
   return theirs.dli_fbase == ours.dli_fbase;
-}
-
-void* OpenLibrary(const std::string& path) {
-  OPGRAD_REQUIRE(std::filesystem::is_regular_file(path), "there is no such file.");
-  void* library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library != nullptr) return library;
-  const std::string reason = dlerror();
-  const bool other_version = reason.find("undefined symbol: _ZN6opgrad") != std::string::npos ||
-                             reason.find("libopgrad.so.") != std::string::npos;
-  OPGRAD_REQUIRE(!other_version, "it was built for another version of opgrad. Rebuild it against ",
-                 OPGRAD_VERSION, ". (", reason, ")");
-  Fail(reason);
 }
 
 }  // namespace
