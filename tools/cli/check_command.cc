@@ -7,9 +7,13 @@
 #include "opgrad/framework/io/file.h"
 #include "opgrad/framework/kernel/instruction_set.h"
 #include "opgrad/framework/registry/registry.h"
+#include "opgrad/framework/testing/text_cases.h"
 #include "opgrad/tools/cli/check_report.h"
 #include "opgrad/tools/cli/command.h"
 
+DEFINE_string(
+    cases, "",
+    "Files of text cases to run, separated by commas. Then only named operators are checked too.");
 DEFINE_uint64(seed, 0, "The seed of the random values. OPGRAD_SEED also sets it.");
 DEFINE_int32(seeds, 1, "How many seeds to try, counting up from --seed.");
 DEFINE_string(junit, "", "Also writes the results to this file, as JUnit XML.");
@@ -33,6 +37,7 @@ struct Row {
 std::vector<const OpDef*> Selected(const Invocation& invocation) {
   std::vector<const OpDef*> named;
   for (const std::string& type : invocation.arguments) named.push_back(&GetOp(type));
+  if (named.empty() && FlagIsGiven("cases")) return {};
   if (named.empty()) named = FlagIsGiven("plugin") ? invocation.plugin_ops : RegisteredOps();
   std::vector<const OpDef*> ops;
   for (const OpDef* def : named) {
@@ -62,23 +67,39 @@ bool HasFastKernel(const OpDef& def) {
   return false;
 }
 
-// Lesser instruction sets change nothing but the fast kernels, so only those are run again.
-Row OperatorRow(const OpDef& def, OpCheckOptions options, const std::vector<std::string>& sets) {
-  Row row{def.type};
+// A job for each of `sets`, which tries each seed.
+Row MakeRow(const std::string& name, const std::function<OpReport(const OpCheckOptions&)>& check,
+            OpCheckOptions options, const std::vector<std::string>& sets) {
+  Row row{name};
   for (const std::string& set : sets) {
     options.kernels_only = !row.jobs.empty();
-    if (options.kernels_only && !HasFastKernel(def)) break;
-    row.jobs.push_back({set, [&def, options](const OnStep& on_step) {
+    row.jobs.push_back({set, [check, options](const OnStep& on_step) {
                           OpCheckOptions next = options;
                           next.on_step = on_step;
                           OpReport report;
                           for (int i = 0; i < FLAGS_seeds && report; ++i, ++next.seed) {
-                            report.Merge(testing::CheckOperator(def.type, next));
+                            report.Merge(check(next));
                           }
                           return report;
                         }});
   }
   return row;
+}
+
+// Lesser instruction sets change nothing but the fast kernels, so only those are run again.
+Row OperatorRow(const OpDef& def, const OpCheckOptions& options, std::vector<std::string> sets) {
+  if (!HasFastKernel(def)) sets.resize(1);
+  return MakeRow(def.type, std::bind_front(testing::CheckOperator, def.type), options, sets);
+}
+
+std::vector<testing::TextCase> ReadCases() {
+  const ThreadLimit before_forking(1);
+  std::vector<testing::TextCase> cases;
+  for (const std::string& path : SplitList(FLAGS_cases)) {
+    std::ranges::move(testing::ParseCases(ReadFile(path), path), std::back_inserter(cases));
+  }
+  OPGRAD_REQUIRE(!cases.empty() || !FlagIsGiven("cases"), "--cases names no file.");
+  return cases;
 }
 
 // Prints each row as soon as it is complete.
@@ -122,6 +143,9 @@ int RunCheck(const Invocation& invocation) {
 
   std::vector<Row> rows;
   for (const OpDef* def : Selected(invocation)) rows.push_back(OperatorRow(*def, options, sets));
+  for (const testing::TextCase& text : ReadCases()) {
+    rows.push_back(MakeRow(text.name, std::bind_front(testing::CheckCase, text), options, sets));
+  }
   if (FLAGS_list) {
     for (const Row& row : rows) fmt::print("{}\n", row.name);
     return 0;
@@ -139,7 +163,7 @@ const CommandRegistration kCheck({
     .arguments = "[TYPE]...",
     .summary = "Tests operators from their records: all, those of a plug-in, or some.",
     .example = "opgrad check --plugin=libmish.so --junit=report.xml",
-    .flags = {"backend", "seed", "seeds", "junit", "jobs", "timeout", "list"},
+    .flags = {"cases", "backend", "seed", "seeds", "junit", "jobs", "timeout", "list"},
     .run = RunCheck,
 });
 

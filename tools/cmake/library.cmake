@@ -3,16 +3,23 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS framework/*.cc operators/*.cc)
 list(FILTER sources EXCLUDE REGEX "/framework/testing/")
 
-set(proto ${OPGRAD_INCLUDE_DIR}/opgrad/proto/framework)
-add_custom_command(
-  OUTPUT ${proto}.pb.cc ${proto}.pb.h
-  COMMAND protobuf::protoc --proto_path=opgrad/proto=${PROJECT_SOURCE_DIR}/proto
-          --cpp_out=${OPGRAD_INCLUDE_DIR} opgrad/proto/framework.proto
-  DEPENDS proto/framework.proto)
+add_custom_target(opgrad_generated)
 
-add_custom_target(opgrad_generated DEPENDS ${proto}.pb.h)
+# Sets `source` to the C++ file that proto/`name`.proto is compiled to.
+function(opgrad_compile_proto name source)
+  set(stem ${OPGRAD_INCLUDE_DIR}/opgrad/proto/${name})
+  add_custom_command(
+    OUTPUT ${stem}.pb.cc ${stem}.pb.h
+    COMMAND protobuf::protoc --proto_path=opgrad/proto=${PROJECT_SOURCE_DIR}/proto
+            --cpp_out=${OPGRAD_INCLUDE_DIR} opgrad/proto/${name}.proto
+    DEPENDS proto/${name}.proto proto/framework.proto)
+  add_custom_target(opgrad_${name}_proto DEPENDS ${stem}.pb.h)
+  add_dependencies(opgrad_generated opgrad_${name}_proto)
+  set(${source} ${stem}.pb.cc PARENT_SCOPE)
+endfunction()
 
-add_library(opgrad SHARED ${sources} ${proto}.pb.cc)
+opgrad_compile_proto(framework framework_proto)
+add_library(opgrad SHARED ${sources} ${framework_proto})
 add_dependencies(opgrad opgrad_generated)
 add_library(opgrad::opgrad ALIAS opgrad)
 set_target_properties(opgrad PROPERTIES
