@@ -6,6 +6,7 @@ foreach(source ${example_sources})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE opgrad::opgrad gflags fmt::fmt)
 endforeach()
+add_subdirectory(custom_operators)
 
 add_test(NAME example.mlp COMMAND mlp --require=87)
 set_tests_properties(example.mlp PROPERTIES PROCESSORS 2)

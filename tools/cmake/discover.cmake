@@ -1,0 +1,37 @@
+# Read by CTest, not by CMake. See operators.cmake.
+
+# Sets `printed` to what the command prints. If it fails, it becomes a case, which shows why.
+function(opgrad_read_output name printed)
+  execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output RESULT_VARIABLE status ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    add_test(${name}.discovery ${ARGN})
+    set(output "")
+  endif()
+  set(${printed} "${output}" PARENT_SCOPE)
+endfunction()
+
+function(opgrad_discover_operators name cli plugin)
+  opgrad_read_output(${name} types "${cli}" check "--plugin=${plugin}" --list)
+  string(REGEX MATCHALL "[^\n]+" types "${types}")
+  foreach(type IN LISTS types)
+    add_test(${name}.${type} "${cli}" check "--plugin=${plugin}" ${type})
+    set_tests_properties(${name}.${type} PROPERTIES SKIP_REGULAR_EXPRESSION "0 failed, 1 skipped")
+  endforeach()
+endfunction()
+
+# oneDNN takes a limit only once, so each instruction set needs a process of its own.
+function(opgrad_discover_instruction_sets name program pattern)
+  if(NOT EXISTS "${program}")
+    return()
+  endif()
+  opgrad_read_output(${name} tests "${program}" --gtest_list_tests "--gtest_filter=${pattern}")
+  if(NOT tests)
+    return()
+  endif()
+  opgrad_read_output(${name} lesser "${program}" --list_lesser_instruction_sets)
+  string(REGEX MATCHALL "[^\n]+" lesser "${lesser}")
+  foreach(isa IN LISTS lesser)
+    add_test(${name}.${isa} "${program}" "--gtest_filter=${pattern}")
+    set_tests_properties(${name}.${isa} PROPERTIES ENVIRONMENT OPGRAD_MAX_ISA=${isa})
+  endforeach()
+endfunction()
