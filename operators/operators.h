@@ -20,6 +20,7 @@
 #include "opgrad/operators/random/random.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
+#include "opgrad/operators/train/activation_layers.h"
 #include "opgrad/operators/train/attention_layers.h"
 #include "opgrad/operators/train/batch_norm_layers.h"
 #include "opgrad/operators/train/conv_layers.h"

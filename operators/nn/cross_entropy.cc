@@ -1,6 +1,7 @@
 #include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/nn/cross_entropy_kernels.h"
 #include "opgrad/operators/nn/labels.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
@@ -62,6 +63,7 @@ OPGRAD_REGISTER_OP(cross_entropy)
     .Range(0, 1)
     .Shape(LossShape)
     .Body(Definition)
+    .FastKernel(BindCrossEntropy)
     .Domain("Label", 0, 2)
     .Domain("Weight", 0.5, 2)
     .Example({{"Logits", {{0.0, 1.0}, {2.0, 0.0}}}, {"Label", {1, 0}}}, {{"Out", 0.2200948}})
@@ -78,6 +80,6 @@ OPGRAD_REGISTER_OP(cross_entropy)
     .Invalid({{"Logits", Draw({2, 3})}, {"Label", {0, 1}}, {"Weight", Draw({2})}}, {},
              "for each class");
 
-OPGRAD_REGISTER_OP(cross_entropy_grad).Body(GradientOfBody);
+OPGRAD_REGISTER_OP(cross_entropy_grad).Body(GradientOfBody).FastKernel(BindCrossEntropyGrad);
 
 }  // namespace opgrad

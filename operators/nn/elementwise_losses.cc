@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
@@ -20,7 +21,7 @@ Shape LossShape(const OpInfo& op) {
 void ElementwiseLoss(OpBuilder& record) {
   record.Input("X")
       .Input("Target")
-      .Output("Out")
+      .Output("Out", kNotInGradient)
       .Attr("reduction", "mean", "How the elements' losses are combined.")
       .OneOf({"mean", "sum", "none"})
       .Sample({{"X", Draw({3, 7})}, {"Target", Draw({3, 7})}}, {{"reduction", "none"}})
@@ -87,5 +88,10 @@ OPGRAD_REGISTER_OP(binary_cross_entropy_with_logits)
              {"PosWeight", Draw({4})}})
     .Invalid({{"X", Draw({3})}, {"Target", Draw({3})}, {"Weight", Draw({2, 3})}}, {},
              "must broadcast");
+
+// A grad op checks its forward op's shapes, also in a run that never computes the loss itself.
+OPGRAD_REGISTER_OP(mse_loss_grad).Body(GradientOfBody);
+OPGRAD_REGISTER_OP(huber_loss_grad).Body(GradientOfBody);
+OPGRAD_REGISTER_OP(binary_cross_entropy_with_logits_grad).Body(GradientOfBody);
 
 }  // namespace opgrad

@@ -1,6 +1,7 @@
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/nn/softmax_loops.h"
 #include "opgrad/operators/reduce/reduce.h"
 
 namespace opgrad {
@@ -19,6 +20,29 @@ Var Total(const OpContext& op, const Var& x) { return Sum(x, ReducedAxis(op), tr
 Var BelowZero(const OpContext& op, const Var& x) {
   const Attrs attrs = ReducedAxis(op).With({{"keepdims", true}, {"allow_empty", true}});
   return x - Apply("max", {StopGradient(x)}, attrs);
+}
+
+Lines LinesOf(const OpInfo& op) {
+  return op.shape("X").rank() == 0 ? Lines() : Lines::Along(op.shape("X"), AxisOf(op));
+}
+
+// Shares the lines among threads, each of which calls `loop` on the buffers.
+template <typename LineLoop, typename... Buffers>
+Call BindLines(const KernelContext& k, LineLoop loop, Buffers... buffers) {
+  return [=, lines = LinesOf(k)] {
+    ParallelFor(lines.count(), SoftmaxGrain(lines),
+                [&](int64_t begin, int64_t end) { loop({lines, begin, end}, buffers.data()...); });
+  };
+}
+
+template <typename T>
+Call BindForward(const KernelContext& k, typename SoftmaxLoops<T>::Forward loop) {
+  return BindLines(k, loop, k.Input<T>("X"), k.Output<T>("Out"));
+}
+
+template <typename T>
+Call BindBackward(const KernelContext& k, typename SoftmaxLoops<T>::Backward loop) {
+  return BindLines(k, loop, k.Input<T>("Out"), k.Input<T>("Out@GRAD"), k.Output<T>("X@GRAD"));
 }
 
 void AlongOneAxis(OpBuilder& record) {
@@ -48,12 +72,19 @@ OPGRAD_REGISTER_OP(softmax)
       const Var exp = Exp(BelowZero(op, x));
       return exp / Total(op, exp);
     })
+    .FastKernel([]<typename T>(const KernelContext& k) {
+      return BindForward<T>(k, SoftmaxLoops<T>::Get().softmax);
+    })
     .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {0.09003057, 0.2447285, 0.665241}}});
 
-OPGRAD_REGISTER_OP(softmax_grad).Body([](const OpContext& op) {
-  const Var y = op.Input("Out"), dy = op.Input("Out@GRAD");
-  return y * (dy - Total(op, dy * y));
-});
+OPGRAD_REGISTER_OP(softmax_grad)
+    .Body([](const OpContext& op) {
+      const Var y = op.Input("Out"), dy = op.Input("Out@GRAD");
+      return y * (dy - Total(op, dy * y));
+    })
+    .FastKernel([]<typename T>(const KernelContext& k) {
+      return BindBackward<T>(k, SoftmaxLoops<T>::Get().softmax_grad);
+    });
 
 OPGRAD_REGISTER_OP(log_softmax)
     .Doc("x - log(sum(exp(x))) along the axis, without overflow.")
@@ -62,11 +93,18 @@ OPGRAD_REGISTER_OP(log_softmax)
       const Var shifted = BelowZero(op, x);
       return shifted - Log(Total(op, Exp(shifted)));
     })
+    .FastKernel([]<typename T>(const KernelContext& k) {
+      return BindForward<T>(k, SoftmaxLoops<T>::Get().log_softmax);
+    })
     .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {-2.407606, -1.407606, -0.407606}}});
 
-OPGRAD_REGISTER_OP(log_softmax_grad).Body([](const OpContext& op) {
-  const Var dy = op.Input("Out@GRAD");
-  return dy - Exp(op.Input("Out")) * Total(op, dy);
-});
+OPGRAD_REGISTER_OP(log_softmax_grad)
+    .Body([](const OpContext& op) {
+      const Var dy = op.Input("Out@GRAD");
+      return dy - Exp(op.Input("Out")) * Total(op, dy);
+    })
+    .FastKernel([]<typename T>(const KernelContext& k) {
+      return BindBackward<T>(k, SoftmaxLoops<T>::Get().log_softmax_grad);
+    });
 
 }  // namespace opgrad

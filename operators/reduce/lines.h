@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "opgrad/framework/core/shape.h"
@@ -20,9 +21,55 @@ struct Lines {
     return inner == 1 ? line * length : line / inner * length * inner + line % inner;
   }
 
+  // How many lines hold about `elements`: the grain for ParallelFor.
+  int64_t Holding(int64_t elements) const { return elements / std::max<int64_t>(length, 1); }
+
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;
+};
+
+// One thread's share: the first `length` elements of lines [begin, end).
+struct LineRange {
+  Lines lines;
+  int64_t begin;
+  int64_t end;
+  int64_t length = lines.length;
+};
+
+// Cuts a range into bands: at most `widest` lines that lie side by side in memory.
+class BandWalk {
+ public:
+  BandWalk(const LineRange& range, int64_t widest)
+      : line(range.begin),
+        start(range.lines.Start(line)),
+        lines_(range.lines),
+        end_(range.end),
+        widest_(widest),
+        column_(line % lines_.inner) {}
+
+  // Moves to the first band, or the next. False once there is none.
+  bool Next() {
+    line += width;
+    start += width;
+    column_ += width;
+    if (column_ == lines_.inner) {
+      column_ = 0;
+      start += (lines_.length - 1) * lines_.inner;
+    }
+    width = std::min({widest_, lines_.inner - column_, end_ - line});
+    return width > 0;
+  }
+
+  int64_t line;   // The band's first.
+  int64_t start;  // The offset of its first element.
+  int64_t width = 0;
+
+ private:
+  Lines lines_;
+  int64_t end_;
+  int64_t widest_;
+  int64_t column_;
 };
 
 }  // namespace opgrad

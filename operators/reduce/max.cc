@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/reduce/fast_fold.h"
 #include "opgrad/operators/reduce/plain_fold.h"
 #include "opgrad/operators/reduce/reduce.h"
 
@@ -37,6 +38,9 @@ void Extreme(OpBuilder& record) {
       })
       .template Kernel<kAnyDType>(
           []<typename T>(const KernelContext& k) { return BindPlainExtreme<T, kLargest>(k); })
+      .FastKernel([](const KernelContext& k) {
+        return BindFastFold(k, kLargest ? Fold::kMax : Fold::kMin);
+      })
       .Gradient(ShareAmongWinners)
       .With(ReductionSamples)
       .Invalid({{"X", Draw({2, 0})}}, {{"axis", 1}}, "no elements");

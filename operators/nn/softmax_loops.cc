@@ -1,0 +1,140 @@
+#include "opgrad/operators/nn/softmax_loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "opgrad/operators/nn/softmax_loops.cc"
+#include <hwy/foreach_target.h>
+
+#include "opgrad/operators/reduce/lines-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace opgrad::HWY_NAMESPACE {
+namespace {
+
+template <typename T>
+struct Loops {
+  using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+
+  // A NaN that this drops still reaches the sum of exponentials.
+  template <class Line>
+  static HWY_INLINE V Largest(Line line, const T* x) {
+    return line.Fold(Choosing<true, false>(), [=](auto at) OPGRAD_LAMBDA { return at.Load(x); });
+  }
+
+  template <class Line>
+  static HWY_INLINE V LogSumExp(Line line, const T* x, V largest) {
+    return Log(D(), line.template Fold<1>(Adding(), [=](auto at) OPGRAD_LAMBDA {
+      return BoundedExp(D(), hn::Sub(at.Load(x), largest));
+    }));
+  }
+
+  // Stashes exp(x - largest) in y, and returns its sum.
+  template <class Line>
+  static HWY_INLINE V StashExps(Line line, const T* x, T* y) {
+    const V largest = Largest(line, x);
+    return line.template Fold<1>(Adding(), [=](auto at) OPGRAD_LAMBDA {
+      const V exp = BoundedExp(D(), hn::Sub(at.Load(x), largest));
+      at.Stash(exp, y);
+      return exp;
+    });
+  }
+
+  template <class At>
+  static HWY_INLINE V Weighted(At at, const T* weight, V v) {
+    return weight == nullptr ? v : hn::Mul(at.LoadByPosition(weight), v);
+  }
+
+  static void Softmax(const LineRange& range, const T* x, T* y) {
+    ForEachLine(D(), range, [=](auto line) OPGRAD_LAMBDA {
+      const V scale = hn::Div(hn::Set(D(), 1), StashExps(line, x, y));
+      line.ForEach([=](auto at) OPGRAD_LAMBDA { at.Store(hn::Mul(at.Stashed(y), scale), y); });
+    });
+  }
+
+  static void LogSoftmax(const LineRange& range, const T* x, T* y) {
+    ForEachLine(D(), range, [=](auto line) OPGRAD_LAMBDA {
+      // Adding these two first would round the small one away.
+      const V largest = Largest(line, x), log_sum = LogSumExp(line, x, largest);
+      line.ForEach([=](auto at) OPGRAD_LAMBDA {
+        at.Store(hn::Sub(hn::Sub(at.Load(x), largest), log_sum), y);
+      });
+    });
+  }
+
+  static void SoftmaxGrad(const LineRange& range, const T* y, const T* dy, T* dx) {
+    ForEachLine(D(), range, [=](auto line) OPGRAD_LAMBDA {
+      const V mean = line.template Fold<1>(
+          Adding(), [=](auto at) OPGRAD_LAMBDA { return hn::Mul(at.Load(y), at.Load(dy)); });
+      line.ForEach([=](auto at) OPGRAD_LAMBDA {
+        at.Store(hn::Mul(at.Load(y), hn::Sub(at.Load(dy), mean)), dx);
+      });
+    });
+  }
+
+  static void LogSoftmaxGrad(const LineRange& range, const T* y, const T* dy, T* dx) {
+    ForEachLine(D(), range, [=](auto line) OPGRAD_LAMBDA {
+      const V sum =
+          line.template Fold<1>(Adding(), [=](auto at) OPGRAD_LAMBDA { return at.Load(dy); });
+      line.ForEach([=](auto at) OPGRAD_LAMBDA {
+        at.Store(hn::NegMulAdd(Exp(D(), at.Load(y)), sum, at.Load(dy)), dx);
+      });
+    });
+  }
+
+  static void Normalizers(const LineRange& range, const T* x, const T* weight, T* largests,
+                          T* log_sums, T* spreads) {
+    ForEachLine(D(), range, [=](auto line) OPGRAD_LAMBDA {
+      const V largest = Largest(line, x);
+      line.StoreByLine(largest, largests);
+      line.StoreByLine(LogSumExp(line, x, largest), log_sums);
+      if (spreads == nullptr) return;
+      const V spread = line.template Fold<1>(Adding(), [=](auto at) OPGRAD_LAMBDA {
+        return Weighted(at, weight, hn::Sub(largest, at.Load(x)));
+      });
+      line.StoreByLine(spread, spreads);
+    });
+  }
+
+  static void AffineSoftmax(const LineRange& range, const T* x, const T* weight, const T* scales,
+                            const T* shifts, T* y) {
+    ForEachLine(D(), range, [=](auto line) OPGRAD_LAMBDA {
+      const V scale = hn::Div(line.LoadByLine(scales), StashExps(line, x, y));
+      const V shift = line.LoadByLine(shifts);
+      line.ForEach([=](auto at) OPGRAD_LAMBDA {
+        at.Store(hn::MulSub(at.Stashed(y), scale, Weighted(at, weight, shift)), y);
+      });
+    });
+  }
+
+  static SoftmaxLoops<T> All() {
+    return {Softmax, LogSoftmax, SoftmaxGrad, LogSoftmaxGrad, Normalizers, AffineSoftmax};
+  }
+};
+
+SoftmaxLoops<float> Float32Loops() { return Loops<float>::All(); }
+SoftmaxLoops<double> Float64Loops() { return Loops<double>::All(); }
+
+}  // namespace
+}  // namespace opgrad::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opgrad {
+
+HWY_EXPORT(Float32Loops);
+HWY_EXPORT(Float64Loops);
+
+template <typename T>
+SoftmaxLoops<T> SoftmaxLoops<T>::Get() {
+  if constexpr (std::is_same_v<T, float>) {
+    return OPGRAD_DISPATCH(Float32Loops)();
+  } else {
+    return OPGRAD_DISPATCH(Float64Loops)();
+  }
+}
+
+template struct SoftmaxLoops<float>;
+template struct SoftmaxLoops<double>;
+
+}  // namespace opgrad
+#endif

@@ -1,0 +1,112 @@
+// Operators that carry a value along one axis.
+
+#include "opgrad/framework/core/threads.h"
+#include "opgrad/operators/reduce/lines.h"
+#include "opgrad/operators/reduce/plain_fold.h"
+#include "opgrad/operators/reduce/reduce.h"
+
+namespace opgrad {
+namespace {
+
+int ScanAxis(const OpInfo& op) { return NormalizeAxis(op.Int("axis"), op.shape("X").rank()); }
+
+void ScanAttrs(OpBuilder& record) {
+  record.RequiredAttr("axis", AttrType::kInt, "The axis to go along.")
+      .Attr("reverse", false, "Whether to start from the last element.");
+}
+
+// Walks each line with a State of its own, and calls step(state, offset, arrays...) at each
+// element.
+template <typename State, typename Step, typename... T>
+void ScanRange(const LineRange& range, bool reverse, State initial, Step step, T*... arrays) {
+  constexpr int64_t kWidest = 1024;
+  const int64_t stride = reverse ? -range.lines.inner : range.lines.inner;
+  for (BandWalk band(range, kWidest); band.Next();) {
+    int64_t at = band.start - (reverse ? (range.length - 1) * stride : 0);
+    if (band.width == 1) {  // The state then stays in a register.
+      State state = initial;
+      for (int64_t i = 0; i < range.length; ++i, at += stride) step(state, at, arrays...);
+      continue;
+    }
+    State states[kWidest];
+    std::fill_n(states, band.width, initial);
+    for (int64_t i = 0; i < range.length; ++i, at += stride) {
+      for (int64_t j = 0; j < band.width; ++j) step(states[j], at + j, arrays...);
+    }
+  }
+}
+
+template <typename State, typename Step, typename... T>
+Call BindScan(const KernelContext& k, State initial, Step step, Buffer<T>... buffers) {
+  return [=, lines = Lines::Along(k.shape("X"), ScanAxis(k)), reverse = k.Bool("reverse")] {
+    ParallelFor(lines.count(), lines.Holding(kCheapGrain), [&](int64_t begin, int64_t end) {
+      ScanRange({lines, begin, end}, reverse, initial, step, buffers.data()...);
+    });
+  };
+}
+
+Attrs Reversed(const OpInfo& op) {
+  return {{"axis", op.Int("axis")}, {"reverse", !op.Bool("reverse")}};
+}
+
+}  // namespace
+
+OPGRAD_REGISTER_OP(cumsum)
+    .Doc(
+        "The running sum along the axis, in X's shape. float32 is summed in float64. Integers and "
+        "bools give int64.")
+    .Input("X")
+    .Output("Out")
+    .With(ScanAttrs)
+    .Shape([](const OpInfo& op) {
+      ScanAxis(op);
+      return TensorType{TotalDType(op), op.shape("X")};
+    })
+    .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
+      using State = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+      const auto step = [](State& sum, int64_t at, const T* x, TotalOf<T>* out) {
+        out[at] = static_cast<TotalOf<T>>(sum += x[at]);
+      };
+      return BindScan(k, State{0}, step, k.Input<T>("X"), k.Output<TotalOf<T>>("Out"));
+    })
+    .Gradient([](const GradContext& op, Var dy) { return Apply("cumsum", {dy}, Reversed(op)); })
+    .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {1.0, 3.0, 6.0}}}, {{"axis", 0}})
+    .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
+    .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+
+OPGRAD_REGISTER_OP(linear_recurrence)
+    .Doc(
+        "Along the axis, out[0] = initial and out[i + 1] = x[i] * out[i] + addend[i]. All three "
+        "have "
+        "one shape. Its gradient is the same recurrence in reverse, which gives prod derivatives "
+        "of every order without a division.")
+    .Input("X")
+    .Input("Addend")
+    .Output("Out")
+    .With(ScanAttrs)
+    .Attr("initial", 0.0, "The first result.")
+    .Shape([](const OpInfo& op) {
+      ScanAxis(op);
+      OPGRAD_REQUIRE(Compatible(op.shape("X"), op.shape("Addend")), op.Describe("X"), " and ",
+                     op.Describe("Addend"), "; they must have the same shape.");
+      return op.shape("X");
+    })
+    .Kernel([]<typename T>(const KernelContext& k) {
+      const auto step = [](double& state, int64_t at, const T* x, const T* addend, T* out) {
+        out[at] = static_cast<T>(state);
+        state = x[at] * state + addend[at];
+      };
+      return BindScan(k, k.Float("initial"), step, k.Input<T>("X"), k.Input<T>("Addend"),
+                      k.Output<T>("Out"));
+    })
+    .Gradient([](const GradContext& op, Var dy, Var y, Var x) {
+      const Var dnext = Apply("linear_recurrence", {x, dy}, Reversed(op));
+      return Vars{dnext * y, dnext};
+    })
+    .Example({{"X", {2.0, 3.0, 4.0}}, {"Addend", {1.0, 1.0, 1.0}}}, {{"Out", {0.0, 1.0, 4.0}}},
+             {{"axis", 0}})
+    .Sample({{"X", Draw({2, 5, 3})}, {"Addend", Draw({2, 5, 3})}},
+            {{"axis", 1}, {"reverse", true}, {"initial", 0.5}})
+    .Invalid({{"X", Draw({3})}, {"Addend", Draw({2})}}, {{"axis", 0}}, "same shape");
+
+}  // namespace opgrad
