@@ -79,6 +79,7 @@ class Folder {
 template <typename T>
 FoldLoop TypedFoldLoop(Fold fold) {
   if (fold == Fold::kSum) return &Folder<Adding, T>::Run;
+  if (fold == Fold::kProd) return &Folder<Multiplying, T>::Run;
   return fold == Fold::kMax ? &Folder<Choosing<true>, T>::Run : &Folder<Choosing<false>, T>::Run;
 }
 

@@ -5,7 +5,7 @@
 
 namespace opgrad {
 
-enum class Fold : uint8_t { kSum, kMax, kMin };
+enum class Fold : uint8_t { kSum, kProd, kMax, kMin };
 
 // Folds each line of the range, which must not be empty, into out[line - range.begin].
 using FoldLoop = void (*)(const LineRange& range, const void* x, void* out);

@@ -41,6 +41,26 @@ struct Adding {
   }
 };
 
+struct Multiplying {
+  template <class D>
+  HWY_INLINE hn::Vec<D> Identity(D d) const {
+    return hn::Set(d, 1);
+  }
+  template <class D, class V>
+  HWY_INLINE V operator()(D, V a, V b) const {
+    return hn::Mul(a, b);
+  }
+  template <class D, class V>
+  HWY_INLINE V Across(D d, V v) const {
+    hn::TFromD<D> lanes[hn::MaxLanes(D())];
+    hn::StoreU(v, d, lanes);
+    for (size_t half = std::size(lanes) / 2; half > 0; half /= 2) {
+      for (size_t i = 0; i < half; ++i) lanes[i] *= lanes[i + half];
+    }
+    return hn::Set(d, lanes[0]);
+  }
+};
+
 // Without kKeepNan it is cheaper, and a NaN may or may not show in the result.
 template <bool kLargest, bool kKeepNan = true>
 struct Choosing {

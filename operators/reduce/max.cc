@@ -13,10 +13,12 @@ namespace {
 template <typename T, bool kLargest>
 Call BindPlainExtreme(const KernelContext& k) {
   using Limits = std::numeric_limits<T>;
-  T identity = kLargest ? Limits::lowest() : Limits::max();
+  using Best = ByteIfBool<T>;
+  Best identity = kLargest ? Limits::lowest() : Limits::max();
   if constexpr (Limits::has_infinity) identity = (kLargest ? -1 : 1) * Limits::infinity();
-  return BindPlainFold<T, T>(k, identity, [](T best, T x) {
-    return (kLargest ? x > best : x < best) || std::isnan(x) ? x : best;
+  return BindPlainFold<T, T>(k, identity, [](Best best, Best x) {
+    if (Limits::has_quiet_NaN && std::isnan(x)) return x;
+    return kLargest ? std::max(best, x) : std::min(best, x);
   });
 }
 

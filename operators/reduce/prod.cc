@@ -1,3 +1,4 @@
+#include "opgrad/operators/reduce/fast_fold.h"
 #include "opgrad/operators/reduce/plain_fold.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
@@ -34,6 +35,7 @@ OPGRAD_REGISTER_OP(prod)
     .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
       return BindPlainFold<T, TotalOf<T>>(k, WideTotalOf<T>{1}, std::multiplies());
     })
+    .FastKernel([](const KernelContext& k) { return BindFastFold(k, Fold::kProd); })
     .Gradient(ProdGradient)
     .Domain("X", 0.5, 1.5)
     .Example({{"X", {{1.0, 2.0}, {3.0, 4.0}}}}, {{"Out", {2.0, 12.0}}}, {{"axis", 1}})
