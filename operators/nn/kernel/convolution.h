@@ -18,6 +18,10 @@ struct ConvBuffers {
   Buffer<T> out;
 };
 
+// Takes 3x3 windows at stride 1, where there are enough channels and pixels.
+template <typename T>
+Call BindWinogradConvolution(const KernelContext& k, const ConvGeometry& g);
+
 // float32 only. Declines what oneDNN has no tuned code for.
 Call BindOneDnnConvolution(const KernelContext& k, const ConvGeometry& g);
 
@@ -29,6 +33,7 @@ template <typename T>
 Call BindConvolution(const KernelContext& k, ConvResult result) {
   const ConvGeometry g = ConvGeometry::Of(k, result);
   if (g.x.shape().count() == 0 || g.w.count() == 0) return {};
+  if (Call call = BindWinogradConvolution<T>(k, g)) return call;
   // oneDNN rounds channels up to whole vectors, which a picture's few would leave mostly empty.
   constexpr int64_t kFewChannels = 4;
   if (std::is_same_v<T, float> && g.x.channels > kFewChannels) {

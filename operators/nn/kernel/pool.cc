@@ -5,6 +5,7 @@
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/operators/nn/kernel/pool_loops.h"
+#include "opgrad/operators/nn/kernel/transpose.h"
 
 namespace opgrad {
 namespace {
@@ -51,8 +52,7 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
   const Planes<const T> x = {pass == PoolPass::kAverageGrad ? none : k.Input<T>("X"), inputs};
   const Planes<const T> dy = {backward ? k.Input<T>("Out@GRAD") : none, outputs};
   const Planes<T> out = {k.Output<T>(backward ? "X@GRAD" : "Out"), backward ? inputs : outputs};
-  const PoolLoops<T> loops = FindPoolLoops<T>();
-  const auto pool = loops.passes[static_cast<int>(pass)];
+  const auto pool = FindPoolLoops<T>().passes[static_cast<int>(pass)];
 
   if (g.x.channels_last) {
     return [=, windows = WindowsOf(g, g.x.channels), batch = g.x.batch, channels = g.x.channels] {
@@ -71,20 +71,19 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
   const auto scratch_for = [&](const auto& array) {
     return Planes<T>{k.Scratch<T>(array.data ? parts * pitch * array.pixels : 0), array.pixels};
   };
-  return [=, windows = WindowsOf(g, pitch), x_tiles = scratch_for(x), dy_tiles = scratch_for(dy),
-          out_tiles = scratch_for(out)] {
+  return [=, windows = WindowsOf(g, pitch), transpose = FindTransposeLoop<T>(),
+          x_tiles = scratch_for(x), dy_tiles = scratch_for(dy), out_tiles = scratch_for(out)] {
     ParallelParts(parts, [&](int part) {
       for (int64_t i = PartBegin(tiles, parts, part); i < PartBegin(tiles, parts, part + 1); ++i) {
         const int64_t first = i * pitch, count = std::min(pitch, planes - first);
         const auto load = [&](const Planes<const T>& from, const Planes<T>& to) -> const T* {
           if (!from.data) return nullptr;
-          loops.transpose(from.At(first), from.pixels, count, from.pixels, to.At(part * pitch),
-                          pitch);
+          transpose(from.At(first), from.pixels, count, from.pixels, to.At(part * pitch), pitch);
           return to.At(part * pitch);
         };
         T* const result = out_tiles.At(part * pitch);
         pool(windows, {load(x, x_tiles), load(dy, dy_tiles), result, count});
-        loops.transpose(result, pitch, out.pixels, count, out.At(first), out.pixels);
+        transpose(result, pitch, out.pixels, count, out.At(first), out.pixels);
       }
     });
   };

@@ -1,12 +1,13 @@
 #include "opgrad/operators/nn/kernel/pool_loops.h"
 
+#include <algorithm>
+
 #include "opgrad/framework/kernel/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "opgrad/operators/nn/kernel/pool_loops.cc"
 #include <hwy/foreach_target.h>
 
-#include "opgrad/framework/kernel/product/pack-inl.h"
 #include "opgrad/operators/nn/kernel/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -87,31 +88,9 @@ HWY_FLATTEN void Pool(const PoolWindows& windows, const PoolTile<T>& given) {
   }
 }
 
-// The last blocks overlap those before, so that only a tiny matrix goes an element at a time.
-template <typename T>
-void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
-               int64_t to_stride) {
-  namespace pack = product::HWY_NAMESPACE;
-  constexpr int64_t kRows = pack::kLanes<T>, kColumns = pack::kBlockLanes<T>;
-  if (rows < kRows || columns < kColumns) {
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < columns; ++j) to[j * to_stride + i] = from[i * from_stride + j];
-    }
-    return;
-  }
-  for (int64_t row = 0; row < rows; row += kRows) {
-    for (int64_t column = 0; column < columns; column += kColumns) {
-      const int64_t i = std::min(row, rows - kRows), j = std::min(column, columns - kColumns);
-      pack::TransposeVectors(from + i * from_stride + j, from_stride, to + j * to_stride + i,
-                             to_stride);
-    }
-  }
-}
-
 template <typename T>
 PoolLoops<T> Loops() {
-  return {{Pool<T, true, false>, Pool<T, true, true>, Pool<T, false, false>, Pool<T, false, true>},
-          Transpose<T>};
+  return {{Pool<T, true, false>, Pool<T, true, true>, Pool<T, false, false>, Pool<T, false, true>}};
 }
 
 PoolLoops<float> FloatPoolLoops() { return Loops<float>(); }

@@ -32,10 +32,6 @@ struct PoolLoops {
   using Pass = void (*)(const PoolWindows& windows, const PoolTile<T>& tile);
 
   Pass passes[4];  // By PoolPass.
-
-  // to[j * to_stride + i] = from[i * from_stride + j], for i below `rows` and j below `columns`.
-  void (*transpose)(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
-                    int64_t to_stride);
 };
 
 // Those for this machine.
