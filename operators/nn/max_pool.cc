@@ -71,6 +71,7 @@ OPGRAD_REGISTER_OP(max_pool2d)
     .With(MaxPool<2>)
     .Example({{"X", {{{{1.0, 5.0, 2.0, 0.0}, {3.0, 4.0, 6.0, 1.0}}}}}}, {{"Out", {{{{5.0, 6.0}}}}}},
              {{"kernel_size", 2}})
+    .Sample({{"X", Draw({1, 2, 4, 38})}}, {{"kernel_size", 2}})
     .Sample({{"X", Draw({2, 9, 4, 5})}}, {{"kernel_size", 2}, {"ceil_mode", true}})
     .Sample({{"X", Draw({1, 4, 3, 21})}},
             {{"kernel_size", {3, 2}}, {"stride", 1}, {"padding", 1}, {"channels_last", true}})

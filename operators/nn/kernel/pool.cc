@@ -1,5 +1,6 @@
 // Vectors run across channels, so one loop serves every window and stride. With channels first, a
-// few planes at a time are transposed into the cache, pooled there, and transposed back.
+// few planes at a time are transposed into the cache, pooled there, and transposed back. Only
+// the usual 2x2 maximum has a loop of its own there.
 
 #include "opgrad/operators/nn/kernel/pool.h"
 
@@ -35,6 +36,11 @@ PoolWindows WindowsOf(const PoolGeometry& g, int64_t pitch) {
           pitch};
 }
 
+bool Halves(const WindowAxis& a) {
+  return a.size == 2 && a.stride == 2 && a.dilation == 1 && a.before == 0 &&
+         a.input == 2 * a.output;
+}
+
 // One array of a pass: absent, or planes of `pixels` elements.
 template <typename T>
 struct Planes {
@@ -65,6 +71,15 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
   }
 
   const int64_t planes = g.x.batch * g.x.channels;
+  const bool largest = pass == PoolPass::kMax || pass == PoolPass::kMaxGrad;
+  if (largest && Halves(g.window.rows) && Halves(g.window.columns)) {
+    return [=, loop = FindPoolLoops<T>().max_of_squares, width = g.window.columns.output] {
+      ParallelFor(planes, kCheapGrain / inputs, [&](int64_t begin, int64_t end) {
+        loop(x.At(begin), dy.At(begin), out.At(begin), (end - begin) * outputs / width, width);
+      });
+    };
+  }
+
   const int64_t pitch = std::min<int64_t>(planes, kAlignment / sizeof(T));
   const int64_t tiles = (planes + pitch - 1) / pitch;
   const int parts = PartCount(tiles, kCheapGrain / (inputs * pitch));

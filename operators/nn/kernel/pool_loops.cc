@@ -27,13 +27,24 @@ struct Taps {
   int64_t row_step, column_step, channel;
 };
 
+template <typename V>
+HWY_INLINE V Larger(V best, V value) {
+  return hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
+}
+
+// The gradient of a tap. The first that wins takes all that is `unclaimed`.
+template <typename V>
+HWY_INLINE V Claim(V value, V best, V& unclaimed) {
+  const auto wins = hn::Or(hn::Eq(value, best), hn::IsNaN(value));
+  const V claimed = hn::IfThenElseZero(wins, unclaimed);
+  unclaimed = hn::IfThenZeroElse(wins, unclaimed);
+  return claimed;
+}
+
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> Largest(D d, const Taps& taps, const T* x) {
   auto best = hn::Neg(hn::Inf(d));
-  taps.ForEach([&](int64_t at) HWY_ATTR {
-    const auto value = hn::LoadU(d, x + at);
-    best = hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
-  });
+  taps.ForEach([&](int64_t at) HWY_ATTR { best = Larger(best, hn::LoadU(d, x + at)); });
   return best;
 }
 
@@ -47,12 +58,8 @@ HWY_INLINE void PoolWindow(D d, const Taps& taps, const PoolTile<T>& tile, int64
   if constexpr (kMax && kBackward) {
     const auto best = Largest(d, taps, tile.x);
     auto unclaimed = hn::LoadU(d, tile.dy + y);
-    taps.ForEach([&](int64_t at) HWY_ATTR {
-      const auto value = hn::LoadU(d, tile.x + at);
-      const auto wins = hn::Or(hn::Eq(value, best), hn::IsNaN(value));
-      add(at, hn::IfThenElseZero(wins, unclaimed));
-      unclaimed = hn::IfThenZeroElse(wins, unclaimed);
-    });
+    taps.ForEach([&](int64_t at)
+                     HWY_ATTR { add(at, Claim(hn::LoadU(d, tile.x + at), best, unclaimed)); });
   } else if constexpr (kMax) {
     hn::StoreU(Largest(d, taps, tile.x), d, tile.out + y);
   } else if constexpr (kBackward) {
@@ -88,9 +95,39 @@ HWY_FLATTEN void Pool(const PoolWindows& windows, const PoolTile<T>& given) {
   }
 }
 
+// Takes the widest vector that a row fills. The last one of a row overlaps the one before.
+template <typename T, int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>())>
+void MaxOfSquares(const T* x, const T* dy, T* out, int64_t rows, int64_t width) {
+  if constexpr (kLanes > 1) {
+    constexpr int64_t kFewer = kLanes * sizeof(T) > 16 ? kLanes / 2 : 1;
+    if (width < kLanes) return MaxOfSquares<T, kFewer>(x, dy, out, rows, width);
+  }
+  constexpr hn::CappedTag<T, kLanes> d;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t next = 0; next < width; next += kLanes) {
+      const int64_t column = std::min(next, width - kLanes), y = row * width + column;
+      const int64_t upper = 4 * row * width + 2 * column, lower = upper + 2 * width;
+      hn::Vec<decltype(d)> taps[4];
+      hn::LoadInterleaved2(d, x + upper, taps[0], taps[1]);
+      hn::LoadInterleaved2(d, x + lower, taps[2], taps[3]);
+      const auto best = Larger(Larger(taps[0], taps[1]), Larger(taps[2], taps[3]));
+      if (dy == nullptr) {
+        hn::StoreU(best, d, out + y);
+        continue;
+      }
+      auto unclaimed = hn::LoadU(d, dy + y);
+#pragma GCC unroll 4
+      for (auto& tap : taps) tap = Claim(tap, best, unclaimed);
+      hn::StoreInterleaved2(taps[0], taps[1], d, out + upper);
+      hn::StoreInterleaved2(taps[2], taps[3], d, out + lower);
+    }
+  }
+}
+
 template <typename T>
 PoolLoops<T> Loops() {
-  return {{Pool<T, true, false>, Pool<T, true, true>, Pool<T, false, false>, Pool<T, false, true>}};
+  return {{Pool<T, true, false>, Pool<T, true, true>, Pool<T, false, false>, Pool<T, false, true>},
+          MaxOfSquares<T>};
 }
 
 PoolLoops<float> FloatPoolLoops() { return Loops<float>(); }

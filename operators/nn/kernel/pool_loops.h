@@ -32,6 +32,10 @@ struct PoolLoops {
   using Pass = void (*)(const PoolWindows& windows, const PoolTile<T>& tile);
 
   Pass passes[4];  // By PoolPass.
+
+  // Max pooling, or its gradient if there is a dy, for 2x2 windows that tile packed rows. `rows`
+  // and `width` are the result's.
+  void (*max_of_squares)(const T* x, const T* dy, T* out, int64_t rows, int64_t width);
 };
 
 // Those for this machine.
