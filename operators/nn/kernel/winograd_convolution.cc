@@ -240,9 +240,11 @@ bool Suits(const ConvGeometry& g) {
   }
   const Shape& size = (g.result == ConvResult::kX ? g.x : g.y).spatial;
   const int64_t tiles = Halves(size[0]) * Halves(size[1]);
+  const int64_t filters = g.w[0] * g.w[1];
   // Products grow with in * out and transforms with in + out, and odd sizes leave tiles part empty.
-  return g.groups == 1 && g.w[0] * g.w[1] >= 8 * (g.w[0] + g.w[1]) &&
-         3 * size.count() >= 8 * tiles && g.x.batch * tiles >= kLeastTiles;
+  if (g.groups > 1 || filters < 8 * (g.w[0] + g.w[1]) || 3 * size.count() < 8 * tiles) return false;
+  // Filters that outgrow the caches cost more each to transform.
+  return g.x.batch * tiles >= std::clamp(filters / (4 * kLeastTiles), kLeastTiles, 4 * kLeastTiles);
 }
 
 }  // namespace
