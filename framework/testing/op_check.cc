@@ -174,18 +174,20 @@ class Checker {
     if (gradients && !Attempt(Check::kKernels, [&] { checks->GradientKernels(); })) return;
     if (options_.kernels_only || sample.kind >= Sample::kSpecial) return;
 
-    if (role.thorough) {
-      Attempt(Check::kShapes, [&] { needs_sizes_ |= !checks->UnknownSizes(); });
-      if (needs_sizes_) report_.Note("needs some sizes known");
+    if (role.thorough) Attempt(Check::kShapes, [&] { checks->UnknownSizes(); });
+    // The mean of nothing has no derivative to compare with.
+    const bool smooth = sample.kind == Sample::kEdge
+                            ? role.thorough && !checks->OutputsHoldNaN()
+                            : sample.kind != Sample::kExample || differentiate_examples_;
+    if (gradients && smooth) {
+      if (role.thorough) Attempt(Check::kSubsets, [&] { checks->Subsets(); });
+      // One float dtype has its sizes known and the other not, which covers both at no cost.
+      CheckDerivatives(*checks, sample, !role.thorough && !report_.Failed(Check::kShapes));
     }
-    if (!gradients || (sample.kind == Sample::kExample && !differentiate_examples_)) return;
-    if (sample.kind == Sample::kEdge && !role.thorough) return;
-    if (role.thorough) Attempt(Check::kSubsets, [&] { checks->Subsets(); });
-    CheckDerivatives(*checks, sample,
-                     !role.thorough && !needs_sizes_ && !report_.Failed(Check::kShapes));
+    if (checks->needs_sizes()) report_.Note("needs some sizes known");
   }
 
-  void CheckDerivatives(const UseChecks& checks, const Sample& sample, bool unknown_sizes) {
+  void CheckDerivatives(UseChecks& checks, const Sample& sample, bool unknown_sizes) {
     const auto conclusive = [&](Check check, decltype(&CheckBackward) function) {
       CheckResult result;
       const bool ran = Attempt(check, [&] {
@@ -239,7 +241,6 @@ class Checker {
   std::string where_;  // The sample being checked.
   std::string last_kink_;
   bool stopped_ = false;
-  bool needs_sizes_ = false;
   bool first_order_only_ = false;
   bool has_gradients_ = false;
   bool gradient_checked_ = false;

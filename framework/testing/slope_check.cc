@@ -100,7 +100,10 @@ class LeafCheck {
       if (!(probe.numeric.rounding > 1e-4 * probe.signal())) break;
       try {
         const Probe longer = Measure(probe.direction, 100 * probe.step);
+        // From afar, a staircase can look like a straight line.
+        const double drift = std::abs(longer.numeric.slope - probe.numeric.slope);
         if (!(longer.numeric.roughness <= 8 * longer.numeric.rounding)) break;
+        if (drift > 2 * probe.numeric.rounding) break;
         probe = longer;
       } catch (const Error&) {
         break;  // The step has left the function's domain.

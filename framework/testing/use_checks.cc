@@ -14,6 +14,10 @@ namespace {
 // Examples are written with about six digits.
 constexpr Tolerance kExampleTolerance{.relative = 1e-5, .absolute = 1e-6};
 
+bool HoldsNaN(const Tensor& tensor) {
+  return std::ranges::any_of(tensor.ToVector(), [](double value) { return std::isnan(value); });
+}
+
 void CompareRuns(const std::vector<KernelRun>& runs, const UseProgram& program,
                  Expected& expected) {
   for (const KernelRun& run : runs) {
@@ -49,6 +53,7 @@ std::optional<OpUse> WithSizesAsInputs(const OpUse& use) {
 bool AsksForKnownSize(const Error& error) {
   const std::string_view message = error.what();
   return message.find("known") != std::string::npos ||
+         message.find("Declare") != std::string::npos ||
          message.find("depend on the feed") != std::string::npos;
 }
 
@@ -65,6 +70,8 @@ UseChecks::UseChecks(const OpUse& use, const OpCheckOptions& options)
   every_.resize(wanted_.size());
   std::iota(every_.begin(), every_.end(), 0);
 }
+
+bool UseChecks::OutputsHoldNaN() const { return std::ranges::any_of(outputs_.values(), HoldsNaN); }
 
 bool UseChecks::Example(const std::vector<CaseTensor>& stated) const {
   const std::vector<std::string>& names = program_.output_names();
@@ -146,7 +153,7 @@ void UseChecks::CompareGradients(const std::string& context, const std::vector<T
   }
 }
 
-bool UseChecks::RunDeclared(const OpUse& use, const std::vector<Shape>& shapes) {
+void UseChecks::RunDeclared(const OpUse& use, const std::vector<Shape>& shapes) {
   std::vector<std::string> parts;
   for (size_t i = 0; i < shapes.size(); ++i)
     parts.push_back(StrCat(use.inputs[i].name, " ", shapes[i]));
@@ -155,8 +162,10 @@ bool UseChecks::RunDeclared(const OpUse& use, const std::vector<Shape>& shapes) 
   try {
     declared.emplace(use, options_, shapes);
   } catch (const Error& error) {
-    if (AsksForKnownSize(error)) return false;
-    Fail(context, ": ", error.what(), " Allow for sizes of -1, or say that they must be known.");
+    OPGRAD_REQUIRE(AsksForKnownSize(error), context, ": ", error.what(),
+                   " Allow for sizes of -1, or say that they must be known.");
+    needs_sizes_ = true;
+    return;
   }
   std::vector<Tensor> actual, actual_gradients;
   try {
@@ -172,10 +181,9 @@ bool UseChecks::RunDeclared(const OpUse& use, const std::vector<Shape>& shapes) 
   }
   CompareOutputs(context, actual);
   if (gradients_) CompareGradients(context, actual_gradients, every_);
-  return true;
 }
 
-bool UseChecks::UnknownSizes() {
+void UseChecks::UnknownSizes() {
   std::vector<std::vector<Shape>> patterns;
   const auto add = [&](const std::function<bool(size_t, int)>& hide) {
     const std::vector<Shape> shapes = DeclaredShapes(use_, hide);
@@ -185,12 +193,10 @@ bool UseChecks::UnknownSizes() {
   add([](size_t, int axis) { return axis == 0; });
   add([](size_t input, int) { return input == 0; });
   if (use_.inputs.size() > 1) add([](size_t input, int) { return input != 0; });
-  bool all_taken = true;
-  for (const std::vector<Shape>& shapes : patterns) all_taken &= RunDeclared(use_, shapes);
+  for (const std::vector<Shape>& shapes : patterns) RunDeclared(use_, shapes);
   if (const std::optional<OpUse> changed = WithSizesAsInputs(use_)) {
-    all_taken &= RunDeclared(*changed, DeclaredShapes(*changed, [](size_t, int) { return false; }));
+    RunDeclared(*changed, DeclaredShapes(*changed, [](size_t, int) { return false; }));
   }
-  return all_taken;
 }
 
 void UseChecks::Subsets() {
@@ -215,8 +221,7 @@ void UseChecks::Subsets() {
     const std::vector<Tensor> actual = part.Run(part.AddGradients(one, wanted_), Where());
     for (size_t k = 0; k < actual.size(); ++k) {
       // Zero times a derivative that is not finite says nothing about an unused output.
-      const std::vector<double> values = expected.values()[k].ToVector();
-      if (std::ranges::any_of(values, [](double value) { return std::isnan(value); })) continue;
+      if (HoldsNaN(expected.values()[k])) continue;
       RequireMatch(StrCat("with only ", program_.output_names()[outputs[i]], " used"),
                    StrCat(use_.inputs[wanted_[k]].name, kGradSuffix),
                    expected.Mismatch(k, actual[k]));
@@ -224,7 +229,7 @@ void UseChecks::Subsets() {
   }
 }
 
-CheckResult UseChecks::Derivative(decltype(&CheckBackward) check, bool unknown_sizes) const {
+CheckResult UseChecks::Derivative(decltype(&CheckBackward) check, bool unknown_sizes) {
   GradientCheckOptions settings{.seed = options_.seed,
                                 .executor = Where(),
                                 .unknown_sizes = unknown_sizes,
@@ -244,7 +249,13 @@ CheckResult UseChecks::Derivative(decltype(&CheckBackward) check, bool unknown_s
     const Vars outputs = use_.AddTo(program, vars);
     return Pick(outputs, DifferentiableOutputs(program));
   };
-  return check(function, inputs, settings);
+  try {
+    return check(function, inputs, settings);
+  } catch (const Error& error) {
+    if (!unknown_sizes || !AsksForKnownSize(error)) throw;
+    needs_sizes_ = true;
+    return Derivative(check, false);
+  }
 }
 
 }  // namespace opgrad::testing

@@ -20,6 +20,11 @@ class UseChecks {
   // Whether some output has a gradient to pass to some input.
   bool differentiable() const { return !wanted_.empty(); }
 
+  bool OutputsHoldNaN() const;
+
+  // Whether the operator has said, in any check so far, that it needs to know some size.
+  bool needs_sizes() const { return needs_sizes_; }
+
   // Compares the outputs with an example's. Returns false if those do not fit their dtypes.
   bool Example(const std::vector<CaseTensor>& stated) const;
 
@@ -31,20 +36,19 @@ class UseChecks {
   void AddGradients();
   void GradientKernels();
 
-  // Returns false if the operator says that it needs to know some size.
-  bool UnknownSizes();
+  void UnknownSizes();
 
   void Subsets();
 
   // `check` is CheckBackward or one of its kind.
-  CheckResult Derivative(decltype(&CheckBackward) check, bool unknown_sizes) const;
+  CheckResult Derivative(decltype(&CheckBackward) check, bool unknown_sizes);
 
  private:
   ExecutorOptions Where(int threads = 1) const { return {options_.backend, threads}; }
   void CompareOutputs(const std::string& context, const std::vector<Tensor>& actual);
   void CompareGradients(const std::string& context, const std::vector<Tensor>& actual,
                         const std::vector<int>& subset);
-  bool RunDeclared(const OpUse& use, const std::vector<Shape>& shapes);
+  void RunDeclared(const OpUse& use, const std::vector<Shape>& shapes);
 
   const OpUse& use_;
   const OpCheckOptions& options_;
@@ -56,6 +60,7 @@ class UseChecks {
   std::vector<Tensor> output_gradients_;
   Vars gradient_vars_;
   std::optional<Expected> gradients_;
+  bool needs_sizes_ = false;
 };
 
 }  // namespace opgrad::testing

@@ -11,6 +11,7 @@
 #include "opgrad/tools/cli/check_report.h"
 #include "opgrad/tools/cli/command.h"
 
+DECLARE_string(plugin);
 DEFINE_string(
     cases, "",
     "Files of text cases to run, separated by commas. Then only named operators are checked too.");
@@ -38,7 +39,7 @@ std::vector<const OpDef*> Selected(const Invocation& invocation) {
   std::vector<const OpDef*> named;
   for (const std::string& type : invocation.arguments) named.push_back(&GetOp(type));
   if (named.empty() && FlagIsGiven("cases")) return {};
-  if (named.empty()) named = FlagIsGiven("plugin") ? invocation.plugin_ops : RegisteredOps();
+  if (named.empty()) named = FLAGS_plugin.empty() ? RegisteredOps() : invocation.plugin_ops;
   std::vector<const OpDef*> ops;
   for (const OpDef* def : named) {
     if (def->forward != nullptr) def = def->forward;
