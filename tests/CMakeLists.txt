@@ -24,4 +24,5 @@ add_test(NAME command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.sh
 add_test(NAME docs.quoted_code
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quoted_code.py docs/custom-operators.md)
 
+add_subdirectory(check)
 add_subdirectory(plugins)

@@ -47,14 +47,13 @@ class GuardedBytes {
 bool IsPoison(const Tensor& tensor, int64_t element, unsigned char poison) {
   const int64_t size = SizeOf(tensor.dtype());
   const auto* bytes = static_cast<const unsigned char*>(tensor.raw_data()) + element * size;
-  return bytes[0] == poison && std::count(bytes, bytes + size, poison) == size;
+  return std::count(bytes, bytes + size, poison) == size;
 }
 
-bool HasPoison(const Tensor& tensor) {
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    if (IsPoison(tensor, i, kPoisons[0])) return true;
-  }
-  return false;
+bool MayHoldPoison(const Tensor& tensor) {
+  const std::string element(SizeOf(tensor.dtype()), static_cast<char>(kPoisons[0]));
+  const std::string_view bytes(static_cast<const char*>(tensor.raw_data()), tensor.bytes());
+  return bytes.find(element) != std::string_view::npos;
 }
 
 OpInfo InfoOf(const OpUse& use) {
@@ -111,7 +110,7 @@ class BoundKernel {
   // shows whether a bound call kept an address or a result from the first.
   std::vector<Tensor> Run(bool in_place, bool twice, const std::string& context) const {
     std::vector<Tensor> first = RunOnce(kPoisons[0], in_place, context);
-    if (!twice && std::ranges::none_of(first, HasPoison)) return first;
+    if (!twice && std::ranges::none_of(first, MayHoldPoison)) return first;
     const std::vector<Tensor> second = RunOnce(kPoisons[1], in_place, context);
     for (size_t i = 0; i < first.size(); ++i) {
       if (!first[i].defined() || Identical(first[i], second[i])) continue;

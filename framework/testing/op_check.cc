@@ -48,7 +48,10 @@ class Checker {
     std::vector<Sample> samples;
     Attempt(Check::kRecord, [&] { samples = SamplesOf(def_, options_); });
     if (!options_.kernels_only) Attempt(Check::kRecord, [&] { CheckRecord(); });
-    for (size_t i = 0; i < samples.size(); ++i) CheckSample(samples[i], key_.Fold(i));
+    for (size_t i = 0; i < samples.size(); ++i) {
+      if (options_.values_only && samples[i].kind == Sample::kExample) continue;
+      CheckSample(samples[i], key_.Fold(i));
+    }
     if (options_.kernels_only) return report_;
 
     // Random values may all lie outside the domain, which the examples' own cannot.
@@ -62,7 +65,7 @@ class Checker {
            StrCat("no sample lies where it is differentiable. Give it a Domain or a Sample. ",
                   last_kink_)});
     }
-    for (size_t i = 0; i < def_.invalid.size(); ++i) {
+    for (size_t i = 0; i < def_.invalid.size() && !options_.values_only; ++i) {
       where_ = StrCat("invalid use ", i + 1);
       Attempt(Check::kInvalid, [&] { CheckInvalid(def_.invalid[i]); });
     }
@@ -123,7 +126,8 @@ class Checker {
     const auto widest_float = std::ranges::find_if(dtypes, IsFloat);
     for (const DType& dtype : dtypes) {
       const bool as_written = dtype == dtypes[0];
-      if (stopped_ || (sample.kind == Sample::kLarge && !as_written && !IsFloat(dtype))) continue;
+      const bool floats_only = sample.kind == Sample::kLarge || options_.values_only;
+      if (stopped_ || (floats_only && !as_written && !IsFloat(dtype))) continue;
       const std::optional<OpUse> use = Realize(def_, sample.written, dtype, key);
       if (!use) {
         if (!as_written || sample.kind > Sample::kGiven) continue;
@@ -174,13 +178,14 @@ class Checker {
     if (gradients && !Attempt(Check::kKernels, [&] { checks->GradientKernels(); })) return;
     if (options_.kernels_only || sample.kind >= Sample::kSpecial) return;
 
-    if (role.thorough) Attempt(Check::kShapes, [&] { checks->UnknownSizes(); });
+    const bool structure = role.thorough && !options_.values_only;
+    if (structure) Attempt(Check::kShapes, [&] { checks->UnknownSizes(); });
     // The mean of nothing has no derivative to compare with.
     const bool smooth = sample.kind == Sample::kEdge
                             ? role.thorough && !checks->OutputsHoldNaN()
                             : sample.kind != Sample::kExample || differentiate_examples_;
     if (gradients && smooth) {
-      if (role.thorough) Attempt(Check::kSubsets, [&] { checks->Subsets(); });
+      if (structure) Attempt(Check::kSubsets, [&] { checks->Subsets(); });
       // One float dtype has its sizes known and the other not, which covers both at no cost.
       CheckDerivatives(*checks, sample, !role.thorough && !report_.Failed(Check::kShapes));
     }

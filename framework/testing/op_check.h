@@ -52,6 +52,9 @@ struct OpCheckOptions {
   // Only the examples and the kernels: what depends on the instruction set.
   bool kernels_only = false;
 
+  // Only kernels and derivatives on the ordinary float samples: what changes most with the seed.
+  bool values_only = false;
+
   // Told of each step before it starts, so that a crash can be placed.
   std::function<void(Check check, const std::string& sample)> on_step;
 

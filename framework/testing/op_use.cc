@@ -10,14 +10,18 @@
 namespace opgrad::testing {
 namespace {
 
-// The median of the magnitudes that are finite and not 0.
+// About the median of the magnitudes that are finite and not 0.
 double TypicalMagnitude(const Tensor& tensor) {
-  std::vector<double> values = tensor.ToVector();
-  std::erase_if(values, [](double value) { return value == 0 || !std::isfinite(value); });
+  constexpr size_t kEnough = 1024;
+  const std::vector<double> all = tensor.ToVector();
+  std::vector<double> values;
+  for (size_t i = 0; i < all.size(); i += (all.size() / kEnough) | 1) {
+    if (all[i] != 0 && std::isfinite(all[i])) values.push_back(std::abs(all[i]));
+  }
   if (values.empty()) return 0;
   const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle, {}, [](double value) { return std::abs(value); });
-  return std::abs(*middle);
+  std::ranges::nth_element(values, middle);
+  return *middle;
 }
 
 }  // namespace
@@ -161,7 +165,8 @@ std::string Expected::Mismatch(size_t index, const Tensor& actual) {
   const Tensor& expected = values_[index];
   if (actual.type() != expected.type()) return testing::Mismatch(actual, expected);
   if (!repeats_ || Identical(actual, expected)) return "";
-  if (!IsFloat(expected.dtype())) return testing::Mismatch(actual, expected);
+  std::string strict = testing::Mismatch(actual, expected, Tolerance{relative_});
+  if (strict.empty() || !IsFloat(expected.dtype())) return strict;
   const double typical = TypicalMagnitude(expected);
   Tolerance tolerance{relative_, relative_ * typical};
   if (testing::Mismatch(actual, expected, tolerance).empty()) return "";

@@ -152,6 +152,7 @@ class Sampler {
                          [](const Sample& sample) { return sample.kind != Sample::kExample; });
     if (bases.empty()) return samples_;
     if (def_.broadcasts) AddBroadcasts(bases[0]);
+    if (options_.values_only) return samples_;
     AddEdges(bases[0]);
     if (bases.size() > 1) AddEdges(bases[1 + options_.seed % (bases.size() - 1)]);
     if (def_.elementwise) {

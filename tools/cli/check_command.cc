@@ -28,6 +28,9 @@ namespace {
 using testing::OpCheckOptions;
 using testing::OpReport;
 
+// Prime to the small counts by which a seed picks the sizes to change.
+constexpr int kSeedsPerFullCheck = 25;
+
 // A row of the table, and the jobs whose reports make it up.
 struct Row {
   std::string name;
@@ -79,6 +82,7 @@ Row MakeRow(const std::string& name, const std::function<OpReport(const OpCheckO
                           next.on_step = on_step;
                           OpReport report;
                           for (int i = 0; i < FLAGS_seeds && report; ++i, ++next.seed) {
+                            next.values_only = i % kSeedsPerFullCheck != 0;
                             report.Merge(check(next));
                           }
                           return report;
