@@ -15,8 +15,9 @@
 namespace opgrad {
 namespace {
 
-// Enough to pay for packing the keys, and few enough to skip most of a causal square's upper half.
-constexpr int64_t kBlockQueries = 64;
+// Each block packs the keys anew, which favours tall ones, but a causal block wastes the upper half
+// of its last square.
+int64_t QueriesPerBlock(int64_t queries) { return 64 * std::clamp<int64_t>(queries / 512, 1, 3); }
 
 // Where each head's matrix lies in a tensor.
 struct HeadMatrices {
@@ -56,8 +57,9 @@ struct Problem {
         out(Sequences(op, out_slot)),
         mask(Masks(op, "Mask")),
         bias(Masks(op, "Bias")) {
-    for (int64_t begin = 0; begin < queries; begin += kBlockQueries) {
-      const int64_t rows = std::min(kBlockQueries, queries - begin);
+    const int64_t height = QueriesPerBlock(queries);
+    for (int64_t begin = 0; begin < queries; begin += height) {
+      const int64_t rows = std::min(height, queries - begin);
       blocks.push_back({begin, rows, Seen(begin + rows - 1)});
     }
     // An odd number of cache lines keeps a block's rows out of each other's cache sets.

@@ -44,26 +44,28 @@ template <typename T>
 void Weigh(T* scores, int64_t count) {
   constexpr hn::ScalableTag<T> d;
   Vec<T> tops = Splat(kHidden<T>);
-  ForEach<T>(0, count,
-             [&](auto at) HWY_ATTR { tops = hn::Max(tops, at.Pad(at.Load(scores), kHidden<T>)); });
+  ForEach<T, PaddedRest<T>>(0, count, [&](auto at) HWY_ATTR {
+    tops = hn::Max(tops, at.Pad(at.Load(scores), kHidden<T>));
+  });
   const T top = hn::GetLane(hn::MaxOfLanes(d, tops));
   const T shift = top == kHidden<T> ? 0 : top;
-  const T sum = Sum<T>(0, count, [=](auto at) HWY_ATTR {
+  const T sum = Sum<T, PaddedRest<T>>(0, count, [=](auto at) HWY_ATTR {
     const Vec<T> power = BoundedExp(d, hn::Sub(at.Load(scores), Splat(shift)));
     at.Store(power, scores);
     return power;
   });
   if (sum == 0) return;
   const T factor = 1 / sum;
-  ForEach<T>(0, count,
-             [=](auto at) HWY_ATTR { at.Store(hn::Mul(at.Load(scores), Splat(factor)), scores); });
+  ForEach<T, PaddedRest<T>>(0, count, [=](auto at) HWY_ATTR {
+    at.Store(hn::Mul(at.Load(scores), Splat(factor)), scores);
+  });
 }
 
 template <typename T>
 void WeighGrad(const T* weights, T* gradient, int64_t count) {
-  const T mean = Sum<T>(
+  const T mean = Sum<T, PaddedRest<T>>(
       0, count, [=](auto at) HWY_ATTR { return hn::Mul(at.Load(weights), at.Load(gradient)); });
-  ForEach<T>(0, count, [=](auto at) HWY_ATTR {
+  ForEach<T, PaddedRest<T>>(0, count, [=](auto at) HWY_ATTR {
     at.Store(hn::Mul(at.Load(weights), hn::Sub(at.Load(gradient), Splat(mean))), gradient);
   });
 }

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-// The vector loops of attention, each on the scores of one query.
+// The vector loops of attention, each on the scores of one query. Rows of scores and of their
+// gradients are padded to whole cache lines, and the loops may overwrite the padding.
 namespace opgrad {
 
 template <typename T>

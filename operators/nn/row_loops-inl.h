@@ -29,7 +29,7 @@ HWY_INLINE Vec<T> Splat(T value) {
   return hn::Set(hn::ScalableTag<T>(), value);
 }
 
-// The place of one vector in a row. A loop's body takes this or the next as `auto`.
+// The place of one vector in a row. A loop's body takes any of these three as `auto`.
 template <typename T>
 struct Whole {
   HWY_INLINE Vec<T> Load(const T* row) const { return hn::LoadU(kTag, row + at); }
@@ -73,12 +73,21 @@ struct Rest {
   int64_t at, count;
 };
 
+// The end of a row whose padding, up to a whole vector, may be overwritten.
+template <typename T>
+struct PaddedRest : Whole<T> {
+  HWY_INLINE PaddedRest(int64_t at, int64_t count) : Whole<T>{at}, rest{at, count} {}
+  HWY_INLINE Vec<T> Pad(Vec<T> values, T filler) const { return rest.Pad(values, filler); }
+
+  Rest<T> rest;
+};
+
 // Calls body(place) for each vector of elements [begin, end).
-template <typename T, typename Body>
+template <typename T, typename End = Rest<T>, typename Body>
 HWY_INLINE void ForEach(int64_t begin, int64_t end, const Body& body) {
   for (; begin + kLanes<T> <= end; begin += kLanes<T>) body(Whole<T>{begin});
   const int64_t rest = (end - begin) & (kLanes<T> - 1);
-  if (rest != 0) body(Rest<T>{begin, rest});
+  if (rest != 0) body(End{begin, rest});
 }
 
 // Two sums in one pass. `terms(place)` returns them a vector at a time.
@@ -88,16 +97,16 @@ struct Terms {
 };
 
 // The sums over elements [begin, end), added pairwise.
-template <typename T, typename Body>
+template <typename T, typename End = Rest<T>, typename Body>
 HWY_FLATTEN std::array<T, 2> Sums(int64_t begin, int64_t end, Body terms) {
   if (end - begin > 64 * kLanes<T>) {
     const int64_t middle = begin + (end - begin) / (2 * kLanes<T>)*kLanes<T>;
-    const auto left = Sums<T>(begin, middle, terms), right = Sums<T>(middle, end, terms);
+    const auto left = Sums<T, End>(begin, middle, terms), right = Sums<T, End>(middle, end, terms);
     return {left[0] + right[0], left[1] + right[1]};
   }
   constexpr hn::ScalableTag<T> d;
   Vec<T> first = hn::Zero(d), second = hn::Zero(d);
-  ForEach<T>(begin, end, [&](auto place) HWY_ATTR {
+  ForEach<T, End>(begin, end, [&](auto place) HWY_ATTR {
     const Terms<T> next = terms(place);
     first = hn::Add(first, place.Pad(next.first, 0));
     second = hn::Add(second, place.Pad(next.second, 0));
@@ -106,10 +115,10 @@ HWY_FLATTEN std::array<T, 2> Sums(int64_t begin, int64_t end, Body terms) {
 }
 
 // One sum, of the vectors that `term(place)` returns.
-template <typename T, typename Body>
+template <typename T, typename End = Rest<T>, typename Body>
 HWY_INLINE T Sum(int64_t begin, int64_t end, Body term) {
-  return Sums<T>(begin, end,
-                 [term](auto place) HWY_ATTR { return Terms<T>{term(place), Splat<T>(0)}; })[0];
+  return Sums<T, End>(
+      begin, end, [term](auto place) HWY_ATTR { return Terms<T>{term(place), Splat<T>(0)}; })[0];
 }
 
 }  // namespace opgrad::HWY_NAMESPACE::row
