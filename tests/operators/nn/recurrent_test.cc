@@ -1,4 +1,4 @@
-// Expected values come from PyTorch.
+// Expected values that are not closed forms come from PyTorch.
 
 #include "opgrad/opgrad.h"
 #include "opgrad/tests/values.h"
@@ -57,9 +57,14 @@ TEST_P(RecurrentTest, NoStepsLeaveTheInitialState) {
   EXPECT_THAT(Eval(Grad(Sum(result.h), {h0_})[0]), Holds({{1}}));
 }
 
-TEST_P(RecurrentTest, SecondDerivativesAskForTheLength) {
-  const Var first = Grad(Sum(Gru(x_, 1).h), {x_})[0];
-  EXPECT_ERROR(Grad(Sum(first), {x_}), "need its number of steps");
+// With both gates at one half, h = tanh(x2) / 2 + tanh(x1) / 4 + tanh(x0) / 8.
+TEST_P(RecurrentTest, GivesThirdDerivativesAtAnUnknownLength) {
+  Var y = functional::Gru(x_, {Input("ih", {{0, 0, 1}}), Input("hh", {{0, 0, 0}})}).h;
+  for (int order = 0; order < 3; ++order) y = Grad(Sum(y), {x_})[0];
+  const auto third = [](double x) {
+    return (6 * std::pow(std::tanh(x), 2) - 2) / std::pow(std::cosh(x), 2);
+  };
+  EXPECT_THAT(Eval(Flatten(y)), Holds({third(1) / 8, third(-2) / 4, third(0.5) / 2}));
 }
 
 TEST_P(RecurrentTest, GruRefusesACellState) {
