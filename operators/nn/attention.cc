@@ -7,25 +7,16 @@
 #include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/nn/attention_blocking.h"
 #include "opgrad/operators/nn/attention_kernels.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
-
-Shape HeadAxes(const OpInfo& attention, const Shape& shape) {
-  std::vector<int64_t> sizes = shape.vector();
-  sizes.erase(sizes.end() + attention.Int("length_axis"));
-  sizes.pop_back();
-  return sizes;
-}
-
-bool HeadsMatch(const OpInfo& attention) {
-  const auto heads = [&](const char* slot) { return HeadAxes(attention, attention.shape(slot)); };
-  return heads("Query") == heads("Key") && heads("Key") == heads("Value");
-}
-
 namespace {
+
+using attention::HeadAxes;
+using attention::HeadsMatch;
 
 // The heads of the result.
 Shape CommonHeads(const OpInfo& op) {

@@ -5,104 +5,19 @@
 
 #include "opgrad/operators/nn/attention_kernels.h"
 
-#include <cmath>
+#include <algorithm>
+#include <vector>
 
-#include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/kernel/matrix_product.h"
+#include "opgrad/operators/nn/attention_blocking.h"
 #include "opgrad/operators/nn/attention_rows.h"
 #include "opgrad/operators/wanted_output.h"
 
 namespace opgrad {
 namespace {
 
-// Each block packs the keys anew, which favours tall ones, but a causal block wastes the upper half
-// of its last square.
-int64_t QueriesPerBlock(int64_t queries) { return 64 * std::clamp<int64_t>(queries / 512, 1, 3); }
-
-// Where each head's matrix lies in a tensor.
-struct HeadMatrices {
-  int64_t At(int64_t head, int64_t row = 0) const { return starts[head] + row * layout.row_stride; }
-
-  std::vector<int64_t> starts;
-  MatrixLayout layout;
-};
-
-// `strides` are those of the heads, then of the rows, then of the columns.
-HeadMatrices Locate(const Shape& heads, const Strides& strides) {
-  HeadMatrices matrices = {.layout = {strides[-2], strides[-1]}};
-  StridedWalk<1>(heads, {strides.Slice(0, heads.rank())}).ForEach([&](const auto& at) {
-    matrices.starts.push_back(at[0]);
-  });
-  return matrices;
-}
-
-// Queries [begin, begin + rows), which see no key from `keys` on.
-struct Block {
-  int64_t begin, rows, keys;
-};
-
-// The sizes and layouts of one attention op, and how its work is cut.
-struct Problem {
-  explicit Problem(const OpInfo& op, std::string_view out_slot)
-      : heads(HeadAxes(op, op.shape("Query"))),
-        queries(op.shape("Query")[op.Int("length_axis")]),
-        keys(op.shape("Key")[op.Int("length_axis")]),
-        key_size(op.shape("Key")[-1]),
-        value_size(op.shape("Value")[-1]),
-        causal(op.Bool("is_causal")),
-        scale(op.Given("scale") ? op.Float("scale") : 1 / std::sqrt(key_size)),
-        query(Sequences(op, "Query")),
-        key(Sequences(op, "Key")),
-        value(Sequences(op, "Value")),
-        out(Sequences(op, out_slot)),
-        mask(Masks(op, "Mask")),
-        bias(Masks(op, "Bias")) {
-    const int64_t height = QueriesPerBlock(queries);
-    for (int64_t begin = 0; begin < queries; begin += height) {
-      const int64_t rows = std::min(height, queries - begin);
-      blocks.push_back({begin, rows, Seen(begin + rows - 1)});
-    }
-    // An odd number of cache lines keeps a block's rows out of each other's cache sets.
-    const int64_t line = kAlignment / SizeOf(op.dtype());
-    scores = {((blocks.back().keys + line - 1) / line | 1) * line, 1};
-
-    // Threads take whole heads if that divides the work evenly enough, and share each otherwise.
-    const int64_t count = heads.count();
-    if (count % ThreadCount() == 0 || count > 4 * ThreadCount()) {
-      parts = PartCount(count, 8 * kCheapGrain / queries / keys / (key_size + value_size));
-    } else {
-      product_threads = ThreadCount();
-    }
-  }
-
-  // How many keys a query may see.
-  int64_t Seen(int64_t row) const { return causal ? std::min(row + 1, keys) : keys; }
-
-  HeadMatrices Sequences(const OpInfo& op, std::string_view slot) const {
-    const Strides packed = PackedStrides(op.shape(slot));
-    Strides strides = HeadAxes(op, packed);
-    strides.push_back(packed[op.Int("length_axis")]);
-    strides.push_back(1);
-    return Locate(heads, strides);
-  }
-
-  HeadMatrices Masks(const OpInfo& op, std::string_view slot) const {
-    if (!op.Has(slot)) return {};
-    Shape all = heads;
-    all.push_back(queries);
-    all.push_back(keys);
-    return Locate(heads, BroadcastStrides(op.shape(slot), all));
-  }
-
-  Shape heads;
-  int64_t queries, keys, key_size, value_size;
-  bool causal;
-  double scale;
-  HeadMatrices query, key, value, out, mask, bias;
-  std::vector<Block> blocks;
-  MatrixLayout scores;  // Of a block's, in scratch memory.
-  int parts = 1, product_threads = 1;
-};
+using attention::Block;
+using attention::HeadMatrices;
 
 // What both kernels do: run over the heads, and compute a block's weights.
 template <typename T>
@@ -213,7 +128,7 @@ class BlockKernel {
     });
   }
 
-  Problem p_;
+  attention::Blocking p_;
   Buffer<const T> query_, key_, value_;
   AttentionLoops<T> loops_ = FindAttentionLoops<T>();
 
@@ -321,7 +236,8 @@ class Backward : BlockKernel<T> {
 };
 
 bool Suits(const OpInfo& op) {
-  return HeadsMatch(op) && op.shape("Query").count() > 0 && op.shape("Value").count() > 0;
+  return attention::HeadsMatch(op) && op.shape("Query").count() > 0 &&
+         op.shape("Value").count() > 0;
 }
 
 }  // namespace
