@@ -62,12 +62,10 @@ Vars DataNormBody(const OpContext& op, Var x, Var n, Var sum, Var squares) {
 OPGRAD_REGISTER_OP(data_norm)
     .Doc(
         "Normalises the columns of X [N, C] by stored statistics alone: with n = BatchSize, S = "
-        "BatchSum "
-        "and Q = BatchSquareSum, each [C], Means = S / n, Scales = sqrt(n / Q) and "
-        "Y = (X - Means) * Scales. Training also gives the next statistics, which Paddle passes as "
-        "gradients: with r = summary_decay_rate and k counted rows, r n + k, r S + sum(x) and "
-        "r Q + sum((x - Means)^2) + k epsilon. With k = 0, or outside training, they stay as they "
-        "are. "
+        "BatchSum and Q = BatchSquareSum, each [C], Means = S / n, Scales = sqrt(n / Q) and Y = (X "
+        "- Means) * Scales. Training also gives the next statistics, which Paddle passes as "
+        "gradients: with r = summary_decay_rate and k counted rows, r n + k, r S + sum(x) and r Q "
+        "+ sum((x - Means)^2) + k epsilon. With k = 0, or outside training, they stay as they are. "
         "They may be float64 beside a float32 X, since float32 cannot hold the default decay.")
     .Input("X")
     .Input("BatchSize", kFloats, kNoGradient)
@@ -84,8 +82,7 @@ OPGRAD_REGISTER_OP(data_norm)
     .Attr("enable_scale_and_shift", false, "Multiplies Y by scale_w and adds bias, each [C].")
     .Attr("slot_dim", -1,
           "If positive, cuts each row into groups of this size. One whose first entry is below "
-          "1e-7 in "
-          "magnitude gives zeros, gets no gradient and is not counted.")
+          "1e-7 in magnitude gives zeros, gets no gradient and is not counted.")
     .Attr("summary_decay_rate", 0.9999999, "How much of the statistics each batch keeps.")
     .Range(0, 1)
     .Attr("epsilon", 1e-4, "The variance that each counted row adds.")

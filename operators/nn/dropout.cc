@@ -14,8 +14,7 @@ double KeptScale(const OpInfo& op) { return op.Float("p") == 1 ? 0 : 1 / (1 - op
 OPGRAD_REGISTER_OP(dropout)
     .Doc(
         "In training, 0 for each element with probability p, and x / (1 - p) for the others; "
-        "otherwise x. "
-        "Unlike in PyTorch, a dropped NaN or infinity gives 0 too.")
+        "otherwise x. Unlike in PyTorch, a dropped NaN or infinity gives 0 too.")
     .Input("X")
     .Output("Out")
     .Random()

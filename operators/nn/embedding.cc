@@ -7,8 +7,7 @@ namespace opgrad {
 OPGRAD_REGISTER_OP(embedding)
     .Doc(
         "The rows of Weight [R, D] that Ids name: Ids' shape, and then D. An id outside [0, R) is "
-        "an "
-        "error. The padding id gives zeros, where PyTorch reads a row that starts as zeros.")
+        "an error. The padding id gives zeros, where PyTorch reads a row that starts as zeros.")
     .Input("Ids", kIndices)
     .Input("Weight")
     .Output("Out")

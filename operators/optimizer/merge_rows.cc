@@ -43,8 +43,7 @@ OPGRAD_REGISTER_OP(first_occurrence)
 OPGRAD_REGISTER_OP(merge_rows)
     .Doc(
         "Of the Rows whose Index names one row of X, the first becomes their sum and the others "
-        "zeros, so "
-        "no size depends on data. Index is a vector, and X's values are not read.")
+        "zeros, so no size depends on data. Index is a vector, and X's values are not read.")
     .Input("X", kShapeOnly)
     .Input("Index", kIndices)
     .Input("Rows")

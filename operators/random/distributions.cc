@@ -69,8 +69,7 @@ void Distribution(OpBuilder& record) {
 OPGRAD_REGISTER_OP(uniform)
     .Doc(
         "Independent numbers, uniform in [low, high). Each follows from the key and its position "
-        "alone. "
-        "float32 has 24 random bits, and float64 32.")
+        "alone. float32 has 24 random bits, and float64 32.")
     .With(Distribution)
     .Attr("low", 0.0, "The least value.")
     .Attr("high", 1.0, "Never reached, unless it equals `low`.")
@@ -94,8 +93,7 @@ OPGRAD_REGISTER_OP(uniform)
 OPGRAD_REGISTER_OP(normal)
     .Doc(
         "Independent normal numbers, by Box and Muller's transform of uniform ones. None lies more "
-        "than "
-        "6.7 standard deviations from the mean.")
+        "than 6.7 standard deviations from the mean.")
     .With(Distribution)
     .Attr("loc", 0.0, "The mean.")
     .Attr("scale", 1.0, "The standard deviation.")
@@ -115,8 +113,7 @@ OPGRAD_REGISTER_OP(normal)
 OPGRAD_REGISTER_OP(bernoulli)
     .Doc(
         "1 with probability P and otherwise 0, for each element, in P's dtype. Where PyTorch "
-        "refuses, a "
-        "probability above 1 gives 1, and a negative one or NaN gives 0.")
+        "refuses, a probability above 1 gives 1, and a negative one or NaN gives 0.")
     .Input("P")
     .Output("Out")
     .Random()
