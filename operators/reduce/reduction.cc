@@ -47,10 +47,10 @@ Shape ReducedShape(const OpInfo& op) {
   return shape;
 }
 
-Size ReducedCount(const OpContext& op) {
+Var ReducedCount(const OpContext& op) {
   Size count = 1;
   for (int64_t axis : ReducedAxes(op)) count = count * op.Input("X").size(axis);
-  return count;
+  return Operand(count).In(op.program(), op.dtype());
 }
 
 Var KeepAxes(const OpContext& op, const Var& reduced) {

@@ -21,8 +21,8 @@ Shape KeptShape(const OpInfo& op);
 
 Shape ReducedShape(const OpInfo& op);
 
-// How many elements of X go into each result.
-Size ReducedCount(const OpContext& op);
+// How many elements of X go into each result, as a scalar of its dtype.
+Var ReducedCount(const OpContext& op);
 
 // A result or its gradient with the reduced axes as 1, so that it broadcasts against X.
 Var KeepAxes(const OpContext& op, const Var& reduced);

@@ -62,8 +62,9 @@ OPGRAD_REGISTER_OP(var)
       // A float32 mean is rounded at the scale of x. The mean of what is left removes that error.
       const Var roughly_centred = x - Mean(StopGradient(x), ReducedAxes(op), true);
       const Var centred = roughly_centred - Mean(roughly_centred, ReducedAxes(op), true);
-      const Var count = Operand(ReducedCount(op)).In(op.program(), x.dtype());
-      return Total(op, Square(centred)) / Maximum(count - static_cast<double>(op.Int("ddof")), 0);
+      const Var count = ReducedCount(op), empty = Equal(count, 0);
+      const Var freedom = Maximum(count - static_cast<double>(op.Int("ddof")), 0);
+      return Where(empty, NAN, Total(op, Square(centred)) / Where(empty, 1, freedom));
     })
     .Example({{"X", {1.0, 2.0, 3.0, 4.0}}}, {{"Out", 1.25}})
     .With(ReductionSamples)
@@ -89,12 +90,15 @@ OPGRAD_REGISTER_OP(norm)
     .Sample({{"X", Draw({3, 5})}}, {{"axis", 1}, {"ord", 0.0}});
 
 OPGRAD_REGISTER_OP(logsumexp)
-    .Doc("log(sum(exp(x))) along the axes, without overflow; -inf where they are empty.")
+    .Doc(
+        "log(sum(exp(x))) along the axes, without overflow. Where they are empty or hold only "
+        "-inf, it is -inf with a gradient of 0; PyTorch's gradient is NaN.")
     .With(Reduction)
     .Body([](const OpContext& op, Var x) {
       const Var largest = KeptExtreme(op, true, StopGradient(x));
       const Var shift = Where(IsFinite(largest), largest, 0);
-      return Log(Total(op, Exp(x - shift))) + DropAxes(op, shift);
+      const Var sum = Total(op, Exp(x - shift)), nothing = Equal(sum, 0);
+      return Where(nothing, -INFINITY, Log(Where(nothing, 1, sum)) + DropAxes(op, shift));
     })
     .Example({{"X", {1000.0, 1000.0}}}, {{"Out", 1000.693}})
     .With(ReductionSamples);

@@ -1,3 +1,4 @@
+#include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/fast_fold.h"
 #include "opgrad/operators/reduce/plain_fold.h"
 #include "opgrad/operators/reduce/reduce.h"
@@ -26,6 +27,10 @@ OPGRAD_REGISTER_OP(mean)
     .With(Reduction)
     .Body([](const OpContext& op, Var x) {
       return Apply("sum", {x}, op.attrs()) / ReducedCount(op);
+    })
+    // The mean of nothing is a constant, and its derivatives must not divide by 0.
+    .Gradient([](const GradContext& op, Var dy, Var, Var x) {
+      return BroadcastLike(KeepAxes(op, dy) / Maximum(ReducedCount(op), 1), x);
     })
     .With(ReductionSamples)
     .Example({{"X", {{1.0, 2.0}, {3.0, 4.0}}}}, {{"Out", {1.5, 3.5}}}, {{"axis", 1}});

@@ -49,6 +49,11 @@ TEST_P(ReduceTest, InfinitiesAreOrdinaryExtremes) {
   EXPECT_THAT(Eval(Slope(Max(x, 1), x)), Holds({{0.5, 0.5}, {0, 1}}));
 }
 
+TEST_P(ReduceTest, LogSumExpOfAFullyMaskedRowHasNoGradient) {
+  const Var x = Input("x", {{-INFINITY, -INFINITY}, {-INFINITY, 1000}});
+  EXPECT_THAT(Eval(Slope(LogSumExp(x, 1), x)), Holds({{0, 0}, {0, 1}}));
+}
+
 TEST_P(ReduceTest, EmptyAxesGiveTheIdentity) {
   const Var x = Zeros("x", {2, 0});
   EXPECT_THAT(Eval(Sum(x, 1)), Holds({0, 0}));
