@@ -15,6 +15,16 @@ namespace {
 template <typename T, typename Merge>
 void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, const T* updates,
                int64_t first, int64_t end, T* out, Merge merge) {
+  const auto place_of = [&](int64_t i) {
+    return std::max<int64_t>(std::min(index[i], around.size - 1), 0);
+  };
+  if (around.inner == 1) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t place = place_of(i);
+      if (place >= first && place < end) out[place] = merge(out[place], updates[i]);
+    }
+    return;
+  }
   // A batch's own rows are listed first. That takes no branch, which scattered places would defeat,
   // and lets their cache misses overlap.
   constexpr int64_t kBatch = 64;
@@ -25,15 +35,11 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
   for (int64_t batch = 0; batch < count; batch += kBatch) {
     int owned = 0;
     for (int64_t i = batch; i < std::min(batch + kBatch, count); ++i) {
-      const int64_t place = std::clamp<int64_t>(index[i], 0, around.size - 1);
+      const int64_t place = place_of(i);
       own[owned] = {updates + i * around.inner, out + place * around.inner};
       owned += static_cast<int>(place >= first) & static_cast<int>(place < end);
     }
     const std::span<const Row> rows(own, owned);
-    if (around.inner == 1) {
-      for (const Row& row : rows) *row.to = merge(*row.to, *row.from);
-      continue;
-    }
     for (const Row& row : rows) __builtin_prefetch(row.to, 1);
     for (const Row row : rows) {
 #pragma omp simd
