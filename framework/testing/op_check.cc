@@ -180,9 +180,9 @@ class Checker {
 
     const bool structure = role.thorough && !options_.values_only;
     if (structure) Attempt(Check::kShapes, [&] { checks->UnknownSizes(); });
-    // The mean of nothing has no derivative to compare with.
+    // The mean or the maximum of nothing has no derivative to compare with.
     const bool smooth = sample.kind == Sample::kEdge
-                            ? role.thorough && !checks->OutputsHoldNaN()
+                            ? role.thorough && checks->OutputsAreFinite()
                             : sample.kind != Sample::kExample || differentiate_examples_;
     if (gradients && smooth) {
       if (structure) Attempt(Check::kSubsets, [&] { checks->Subsets(); });

@@ -44,25 +44,41 @@ void Resize(CaseTensor& tensor, const Shape& shape) {
   });
 }
 
-// Equal sizes are taken to belong together, since nothing else says which do.
-OpCase WithSize(const OpDef& def, OpCase written, int64_t from, int64_t to) {
+// Calls edit(sizes) on the shape of each input whose values are not static. An op without inputs
+// has its shape in a SizesAttr.
+OpCase EditSizes(const OpDef& def, OpCase written,
+                 const std::function<void(std::vector<int64_t>&)>& edit) {
   for (CaseTensor& tensor : written.inputs) {
+    if (SlotOf(def, tensor).Is(kStatic)) continue;
     std::vector<int64_t> sizes = tensor.shape.vector();
-    std::ranges::replace(sizes, from, to);
-    if (!SlotOf(def, tensor).Is(kStatic)) Resize(tensor, sizes);
+    edit(sizes);
+    Resize(tensor, sizes);
+  }
+  for (const SlotDef& slot : def.inputs) {
+    const Attribute* const given = written.attrs.Find(slot.sizes_attr);
+    if (given == nullptr || !written.inputs.empty()) continue;
+    std::vector<int64_t> sizes = given->values().ints;
+    edit(sizes);
+    written.attrs.Set(slot.sizes_attr, sizes);
   }
   return written;
 }
 
-std::vector<int64_t> DistinctSizes(const OpCase& written) {
-  std::vector<int64_t> sizes;
-  for (const CaseTensor& tensor : written.inputs) {
-    for (int64_t size : tensor.shape) {
-      if (size > 0 && std::ranges::count(sizes, size) == 0) sizes.push_back(size);
+// Equal sizes are taken to belong together, since nothing else says which do.
+OpCase WithSize(const OpDef& def, const OpCase& written, int64_t from, int64_t to) {
+  return EditSizes(def, written,
+                   [=](std::vector<int64_t>& sizes) { std::ranges::replace(sizes, from, to); });
+}
+
+std::vector<int64_t> DistinctSizes(const OpDef& def, const OpCase& written) {
+  std::vector<int64_t> distinct;
+  EditSizes(def, written, [&](const std::vector<int64_t>& sizes) {
+    for (int64_t size : sizes) {
+      if (size > 0 && std::ranges::count(distinct, size) == 0) distinct.push_back(size);
     }
-  }
-  if (sizes.size() > 1) std::erase(sizes, 1);
-  return sizes;
+  });
+  if (distinct.size() > 1) std::erase(distinct, 1);
+  return distinct;
 }
 
 // Input `odd` gets one shape, and the others whose values are read the other.
@@ -131,7 +147,7 @@ std::optional<OpCase> Grown(const OpDef& def, const OpCase& base, int64_t size,
     // Aims as if the count grew with the size, in steps that are safe if it grows with its square.
     const int64_t step = std::min<int64_t>(kLargeCount / before.largest + 1, 4);
     factor = (factor * std::max<int64_t>(step, 2)) | 1;
-    const OpCase grown = WithSize(def, base, size, size * factor);
+    OpCase grown = WithSize(def, base, size, size * factor);
     before = CostOf(def, grown, options);
     if (before.largest > 8 * kLargeCount || before.ops > kMostOps) break;
     if (before.largest >= kLargeCount) return grown;
@@ -202,7 +218,7 @@ class Sampler {
   }
 
   void AddEdges(const Sample& base) {
-    for (int64_t size : DistinctSizes(base.written)) {
+    for (int64_t size : DistinctSizes(def_, base.written)) {
       Add(Sample::kEdge, base, "emptied", WithSize(def_, base.written, size, 0));
     }
     if (!base.written.inputs.empty()) {
@@ -215,7 +231,7 @@ class Sampler {
   void AddLarge(const std::vector<Sample>& bases) {
     const size_t each = std::max<size_t>(3 / bases.size(), 1);
     for (size_t i = 0; i < bases.size(); ++i) {
-      const std::vector<int64_t> sizes = DistinctSizes(bases[i].written);
+      const std::vector<int64_t> sizes = DistinctSizes(def_, bases[i].written);
       for (size_t tried = 0, added = 0; tried < sizes.size() && added < each; ++tried) {
         const int64_t size = sizes[(options_.seed + i + tried) % sizes.size()];
         if (auto grown = Grown(def_, bases[i].written, size, options_)) {

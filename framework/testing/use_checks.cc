@@ -14,8 +14,8 @@ namespace {
 // Examples are written with about six digits.
 constexpr Tolerance kExampleTolerance{.relative = 1e-5, .absolute = 1e-6};
 
-bool HoldsNaN(const Tensor& tensor) {
-  return std::ranges::any_of(tensor.ToVector(), [](double value) { return std::isnan(value); });
+bool IsFinite(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.ToVector(), [](double value) { return std::isfinite(value); });
 }
 
 void CompareRuns(const std::vector<KernelRun>& runs, const UseProgram& program,
@@ -71,7 +71,9 @@ UseChecks::UseChecks(const OpUse& use, const OpCheckOptions& options)
   std::iota(every_.begin(), every_.end(), 0);
 }
 
-bool UseChecks::OutputsHoldNaN() const { return std::ranges::any_of(outputs_.values(), HoldsNaN); }
+bool UseChecks::OutputsAreFinite() const {
+  return std::ranges::all_of(outputs_.values(), IsFinite);
+}
 
 bool UseChecks::Example(const std::vector<CaseTensor>& stated) const {
   const std::vector<std::string>& names = program_.output_names();
@@ -221,7 +223,7 @@ void UseChecks::Subsets() {
     const std::vector<Tensor> actual = part.Run(part.AddGradients(one, wanted_), Where());
     for (size_t k = 0; k < actual.size(); ++k) {
       // Zero times a derivative that is not finite says nothing about an unused output.
-      if (HoldsNaN(expected.values()[k])) continue;
+      if (!IsFinite(expected.values()[k])) continue;
       RequireMatch(StrCat("with only ", program_.output_names()[outputs[i]], " used"),
                    StrCat(use_.inputs[wanted_[k]].name, kGradSuffix),
                    expected.Mismatch(k, actual[k]));

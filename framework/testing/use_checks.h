@@ -20,7 +20,7 @@ class UseChecks {
   // Whether some output has a gradient to pass to some input.
   bool differentiable() const { return !wanted_.empty(); }
 
-  bool OutputsHoldNaN() const;
+  bool OutputsAreFinite() const;
 
   // Whether the operator has said, in any check so far, that it needs to know some size.
   bool needs_sizes() const { return needs_sizes_; }

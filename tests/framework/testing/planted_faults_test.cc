@@ -325,7 +325,7 @@ TEST(CheckOperator, RunsAKernelOnItsHostObject) {
 }
 
 TEST(CheckOperator, PassesOperatorsWithKinksOverManySeeds) {
-  for (const char* type : {"relu", "max"}) {
+  for (const char* type : {"relu", "max", "remainder"}) {
     for (uint64_t seed = 0; seed < 20; ++seed) {
       const OpReport report = CheckOperator(type, {.seed = seed, .threads = 1});
       ASSERT_TRUE(report && report.Ran(Check::kSecondOrder)) << report;
