@@ -44,6 +44,8 @@ prints 'prediction: float32 [1] in out/prediction.npy' \
 prints 'loss: float32 [] = 0' run "$program" 'x=[[2, 1]]' y=out/prediction.npy
 
 says 0 'steps in an arena' run "$program" 'x=[[2, 1]]' 'y=[0]' --v=1
+says 0 'gemm ->' profile "$program" 'x=[[2, 1]]' 'y=[0]' --fetch=loss --seconds=0 --trace=trace.json
+grep -q '"name": "gemm ->' trace.json || fail "the trace lacks the product"
 says 0 'fill_constant_batch_size_like' ops
 says 0 'input_dim_idx (int from 0, default 0)' ops fill_constant_batch_size_like
 says 0 'shape_only: true' ops zeros_like --proto

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "opgrad/framework/io/program_file.h"
 #include "opgrad/framework/io/tensor_file.h"
 
 namespace opgrad::cli {
@@ -43,8 +44,6 @@ Tensor FromJson(const json& value) {
   return integers ? read(int64_t{}) : read(double{});
 }
 
-}  // namespace
-
 Feed ParseFeed(const Program& program, const std::string& argument) {
   const size_t equals = argument.find('=');
   OPGRAD_REQUIRE(equals != std::string::npos, Quoted(argument), " is not a feed. Write NAME=FILE, ",
@@ -57,6 +56,17 @@ Feed ParseFeed(const Program& program, const std::string& argument) {
   } catch (...) {
     RethrowAt(StrCat("feed ", Quoted(var.name())));
   }
+}
+
+}  // namespace
+
+FedProgram LoadProgramAndFeeds(const Invocation& invocation) {
+  OPGRAD_REQUIRE(!invocation.arguments.empty(), "PROGRAM is missing. See --help.");
+  FedProgram fed{LoadProgram(invocation.arguments[0])};
+  for (size_t i = 1; i < invocation.arguments.size(); ++i) {
+    fed.feeds.push_back(ParseFeed(fed.program, invocation.arguments[i]));
+  }
+  return fed;
 }
 
 }  // namespace opgrad::cli

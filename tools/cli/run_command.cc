@@ -3,12 +3,12 @@
 #include <filesystem>
 
 #include "opgrad/framework/graph/graph.h"
-#include "opgrad/framework/io/program_file.h"
 #include "opgrad/framework/io/tensor_file.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/cli/feed_argument.h"
 
-DEFINE_string(fetch, "", "The variables to compute; by default, those that nothing reads.");
+DEFINE_string(fetch, "",
+              "The variables to compute. By default, run takes those that nothing reads.");
 DEFINE_string(out, "", "A folder to write each result to as NAME.npy, instead of printing it.");
 DEFINE_bool(inference, false, "Runs dropout, batch norm and the like in test mode.");
 
@@ -41,12 +41,7 @@ std::string FileNameFor(std::string_view name) {
 }
 
 int RunProgram(const Invocation& invocation) {
-  OPGRAD_REQUIRE(!invocation.arguments.empty(), "PROGRAM is missing. See --help.");
-  const Program program = LoadProgram(invocation.arguments[0]);
-  std::vector<Feed> feeds;
-  for (size_t i = 1; i < invocation.arguments.size(); ++i) {
-    feeds.push_back(ParseFeed(program, invocation.arguments[i]));
-  }
+  const auto [program, feeds] = LoadProgramAndFeeds(invocation);
   const Vars fetches = FLAGS_fetch.empty() ? Unread(program) : VarsNamed(program, FLAGS_fetch);
   OPGRAD_REQUIRE(!fetches.empty(), "the program has no result. Name one with --fetch=NAME.");
 

@@ -1,0 +1,144 @@
+#!/usr/bin/env python3
+"""Times one training step (forward, backward, update) of a workload in opgrad, PyTorch and JAX.
+
+    peers.py time mlp batch=100 width=300     one JSON line a peer, each in a process of its own
+    peers.py time mlp --peer opgrad
+    peers.py compare [mlp batch=100]          a table of all workloads, or one, with the ratios
+    peers.py dump mlp DIR                     params.npz, batch.npz and the first five losses
+
+With conda-forge's PyTorch, preload its libsleef, or torch.compile falls back to scalar code.
+The tuned forms of PyTorch cannot run burgers.
+"""
+
+import argparse
+import json
+import math
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from workloads import WORKLOADS, Step, Workload
+
+# Keeps glibc from handing large blocks back between steps, which can halve a peer's speed.
+WARM_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+
+# The library, and the options of its step. A process imports only the one that it times.
+PEERS: dict[str, tuple[str, dict[str, bool]]] = {
+    "opgrad": ("opgrad", {}),
+    "torch": ("torch", {}),
+    "torch-onednn": ("torch", {"onednn": True}),
+    "torch-compile": ("torch", {"compiled": True}),
+    "jax": ("jax", {}),
+}
+
+
+def make_step(peer: str, work: Workload) -> Step:
+    library, options = PEERS[peer]
+    step: Step = getattr(import_module(f"{library}_peer"), f"{library}_step")(work, **options)
+    return step
+
+
+def seconds_each(step: Step, count: int) -> float:
+    start = time.perf_counter()
+    for _ in range(count):
+        step()
+    return (time.perf_counter() - start) / count
+
+
+def measure(step: Step) -> dict[str, Any]:
+    """The first step with its compilation, then the median of nine windows of about 0.1 s."""
+    start = time.perf_counter()
+    losses = [step()]
+    first = time.perf_counter() - start
+    losses += [step() for _ in range(4)]
+    count = max(1, round(0.1 / seconds_each(step, 3)))
+    median = statistics.median(seconds_each(step, count) for _ in range(9))
+    return {
+        "step_us": round(median * 1e6, 1),
+        "first_step_ms": round(first * 1e3, 1),
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        "losses": losses,
+    }
+
+
+def time_apart(workload: str, sizes: list[str], peer: str) -> dict[str, Any]:
+    command = [sys.executable, __file__, "time", workload, *sizes, "--peer", peer]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode:
+        return {"workload": workload, "peer": peer, "error": run.stderr.strip()[-200:]}
+    result: dict[str, Any] = json.loads(run.stdout)
+    return result
+
+
+def compare(workloads: list[str], sizes: list[str], rounds: int) -> None:
+    """Peers take turns, and each keeps its best round. Their losses must agree with opgrad's."""
+    print("| workload | " + " | ".join(PEERS) + " | against the fastest |")
+    print("|---" * (len(PEERS) + 2) + "|")
+    ratios = []
+    for workload in workloads:
+        runs = [time_apart(workload, sizes, peer) for _ in range(rounds) for peer in PEERS]
+        if "error" in runs[0]:
+            sys.exit(f"opgrad failed on {workload}: {runs[0]['error']}")
+        best = dict.fromkeys(PEERS, math.inf)
+        for run in runs:
+            if "error" in run:
+                continue
+            if not np.allclose(run["losses"], runs[0]["losses"], rtol=1e-4, atol=0):
+                sys.exit(f"the losses differ: {run} against {runs[0]}")
+            best[run["peer"]] = min(best[run["peer"]], run["step_us"])
+        ours, *theirs = best.values()
+        if min(theirs) == math.inf:
+            sys.exit(f"no peer ran {workload}: {runs[1]['error']}")
+        ratios.append(min(theirs) / ours)
+        cells = [f"{us:,.0f}" if us < math.inf else "fails" for us in best.values()]
+        print(f"| {workload} | {' | '.join(cells)} | {ratios[-1]:.2f}x |", flush=True)
+    print(f"\nMicroseconds a step. Geometric mean: {statistics.geometric_mean(ratios):.2f}x")
+
+
+def dump(work: Workload, step: Step, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "params.npz", allow_pickle=False, **work.params)
+    np.savez(folder / "batch.npz", allow_pickle=False, **work.batch)
+    (folder / "losses.json").write_text(json.dumps([step() for _ in range(5)]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("action", choices=["time", "compare", "dump"])
+    parser.add_argument("workload", choices=WORKLOADS, nargs="?")
+    parser.add_argument("rest", nargs="*", metavar="DIR or size=value")
+    parser.add_argument("--peer", choices=PEERS)
+    parser.add_argument("--rounds", type=int, default=2, help="of compare")
+    args = parser.parse_args()
+    if not WARM_HEAP.keys() <= os.environ.keys():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WARM_HEAP)
+    sizes = [word for word in args.rest if "=" in word]
+    folders = [word for word in args.rest if "=" not in word]
+    if args.action == "compare":
+        compare([args.workload] if args.workload else list(WORKLOADS), sizes, args.rounds)
+        return
+    if not args.workload or len(folders) != (args.action == "dump"):
+        parser.error("time needs a workload, and dump also one folder to write to")
+    if args.action == "time" and not args.peer:
+        for peer in PEERS:
+            print(json.dumps(time_apart(args.workload, sizes, peer)), flush=True)
+        return
+    values = {key: int(value) for key, value in (size.split("=") for size in sizes)}
+    work = WORKLOADS[args.workload](np.random.default_rng(0), **values)
+    step = make_step(args.peer or "torch", work)
+    if args.action == "dump":
+        dump(work, step, Path(folders[0]))
+        return
+    head = {"workload": args.workload, "peer": args.peer, "matrix_gflop": work.matrix_flops / 1e9}
+    print(json.dumps(head | measure(step)))
+
+
+if __name__ == "__main__":
+    main()
