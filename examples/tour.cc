@@ -1,0 +1,91 @@
+// The code of docs/programs.md.
+
+#include <cmath>
+#include <cstdio>
+
+#include "opgrad/framework/autodiff/grad_op_builder.h"
+#include "opgrad/opgrad.h"
+
+namespace opgrad {
+namespace {
+
+void Expect(const char* what, double value, double expected) {
+  std::printf("%s = %g\n", what, value);
+  OPGRAD_REQUIRE(std::abs(value - expected) < 1e-3, what, " should be ", expected, ".");
+}
+
+void Train() {
+  const Tensor images = Tensor::Full({2, 784}, 0.5);
+  const Tensor labels = Tensor::Of({3, 3}, DType::kInt64);
+
+  Program program;
+  Var x = program.Input("x", {-1, 784});  // -1: known at run time
+  Var label = program.Input("label", {-1}, DType::kInt64);
+  Var logits = Linear(Relu(Linear(x, 256, "fc0")), 10, "fc1");
+  Var loss = CrossEntropy(logits, label);
+  Minimize(loss, Adam{.learning_rate = 1e-3});  // appends backward and update ops
+
+  Scope scope;  // parameters and other state
+  Executor executor(program, scope);
+  for (int step = 0; step < 100; ++step) executor.Run({{x, images}, {label, labels}}, {loss});
+
+  std::vector<float> pixels(784, 0.5F), scores(10);
+  Executor predictor(program.ForInference(), scope, {.threads = 1});
+  predictor.RunInto({{x, Tensor::Borrow(pixels.data(), {1, 784})}},
+                    {{logits, Tensor::Borrow(scores.data(), {1, 10})}});
+
+  Expect("lead of class 3 above 5", scores[3] - scores[0] > 5 ? 1 : 0, 1);
+}
+
+void ComputeWithSizes() {
+  Program program;
+  Var x = program.Input("x", {-1, 6});
+  Var pairs = Reshape(x, {x.size(0) * 3, 2});  // [-1, 2]
+  Var mean = Sum(pairs) / x.count();
+
+  Expect("mean", Executor(program).Run({{x, Tensor::Full({4, 6}, 7)}}, {mean})[0].item(), 7);
+}
+
+void Differentiate() {
+  Program program;
+  Var x = program.Input("x", {});
+  Var y = Pow(x, 4);
+  Var first = Grad(y, {x})[0];  // named "x@GRAD"
+  Var second = Grad(first, {x})[0];
+  Var change = Jvp(y, {x}, {program.Constant(0.5, DType::kFloat32)})[0];
+
+  const std::vector<Tensor> results = Executor(program).Run({{x, Tensor::Of(2)}}, {second, change});
+  Expect("second derivative", results[0].item(), 48);
+  Expect("change", results[1].item(), 16);
+
+  const OpDesc forward = ToDesc(program).ops(1);
+  const std::vector<OpDesc> backward = BuildGradOps(forward, program, /*no_grad_set=*/{});
+  Expect("backward ops of pow", backward.empty() ? 0 : 1, 1);
+}
+
+void SelectUpdates() {
+  Program program;
+  Var online = program.Parameter("online", Tensor::Of(0));
+  Var target = program.State("target", {});
+  Minimize(Square(online - 1), Sgd{.learning_rate = 0.25}, {.name = "learn"});
+  Assign(target, online, "sync");
+
+  Executor executor(program);
+  executor.Run({}, {}, Updates({"learn"}));
+  executor.Run({}, {}, Updates({"sync"}));
+
+  Expect("target", executor.scope().Get("target").item(), 0.5);
+}
+
+}  // namespace
+}  // namespace opgrad
+
+int main() try {
+  opgrad::Train();
+  opgrad::ComputeWithSizes();
+  opgrad::Differentiate();
+  opgrad::SelectUpdates();
+} catch (const opgrad::Error& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
