@@ -11,7 +11,7 @@ add_subdirectory(custom_operators)
 add_test(NAME example.mlp COMMAND mlp --require=87)
 set_tests_properties(example.mlp PROPERTIES PROCESSORS 2)
 
-foreach(name click_model pinn transformer)
+foreach(name click_model pinn tour transformer)
   add_test(NAME example.${name} COMMAND ${name})
   set_tests_properties(example.${name} PROPERTIES PROCESSORS 2)
 endforeach()

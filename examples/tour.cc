@@ -1,5 +1,6 @@
 // The code of docs/programs.md.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
@@ -34,7 +35,7 @@ void Train() {
   predictor.RunInto({{x, Tensor::Borrow(pixels.data(), {1, 784})}},
                     {{logits, Tensor::Borrow(scores.data(), {1, 10})}});
 
-  Expect("lead of class 3 above 5", scores[3] - scores[0] > 5 ? 1 : 0, 1);
+  Expect("predicted class", std::ranges::max_element(scores) - scores.begin(), 3);
 }
 
 void ComputeWithSizes() {
@@ -58,9 +59,10 @@ void Differentiate() {
   Expect("second derivative", results[0].item(), 48);
   Expect("change", results[1].item(), 16);
 
-  const OpDesc forward = ToDesc(program).ops(1);
+  (x + y).Named("sum");
+  const OpDesc forward = *ToDesc(program).ops().rbegin();
   const std::vector<OpDesc> backward = BuildGradOps(forward, program, /*no_grad_set=*/{});
-  Expect("backward ops of pow", backward.empty() ? 0 : 1, 1);
+  Expect("backward ops of an addition", backward.size(), 2);
 }
 
 void SelectUpdates() {

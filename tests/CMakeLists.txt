@@ -21,8 +21,11 @@ target_link_libraries(ulp_sweep PRIVATE opgrad::opgrad fmt::fmt gflags)
 add_test(NAME command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.sh
                               $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})
 
+add_test(NAME docs.operators COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/manual_test.sh
+                                     $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})
 add_test(NAME docs.quoted_code
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quoted_code.py docs/custom-operators.md)
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quoted_code.py README.md docs/programs.md
+                 docs/custom-operators.md)
 
 add_subdirectory(check)
 add_subdirectory(plugins)

@@ -87,6 +87,32 @@ nb::handle BindArithmetic(nb::module_& module) {
   return base;
 }
 
+nb::object OpFunction(const char* type) { return nb::module_::import_("opgrad.ops").attr(type); }
+
+// NumPy's methods that are an operator of the same name.
+void BindArrayMethods(nb::handle type) {
+  auto base = nb::borrow<nb::class_<Arithmetic>>(type);
+  for (const char* name : {"sum", "mean", "prod", "max", "min", "argmax", "argmin", "any", "all"}) {
+    const std::string signature =
+        StrCat("def ", name, "(self, axis: int | collections.abc.Sequence[int] | None = None, ",
+               "keepdims: bool = False) -> Var");
+    base.def(
+        name,
+        [name](nb::handle self, nb::handle axis, bool keepdims) {
+          return OpFunction(name)(self, nb::arg("axis") = axis, nb::arg("keepdims") = keepdims);
+        },
+        nb::arg("axis") = nb::none(), nb::arg("keepdims") = false, nb::sig(signature.c_str()));
+  }
+  base.def(
+      "reshape",
+      [](nb::handle self, const nb::args& shape) {
+        const nb::object sizes =
+            shape.size() == 1 && IsList(shape[0]) ? nb::borrow(shape[0]) : nb::borrow(shape);
+        return OpFunction("reshape")(self, nb::arg("shape") = sizes);
+      },
+      nb::sig("def reshape(self, *shape: typing.Any) -> Var"));
+}
+
 // Between sizes and integers the result is a size. With anything else it is a Var.
 void DefineOnSizes(nb::class_<Size>& size, const Method& method,
                    Size (*combine)(const Size&, const Size&)) {
@@ -129,6 +155,7 @@ void BindSize(nb::module_& module, nb::handle base) {
 
 void BindVars(nb::module_& module) {
   const nb::handle base = BindArithmetic(module);
+  BindArrayMethods(base);
   BindSize(module, base);
   nb::class_<Var>(module, "Var", base,
                   "A variable of a program. It has a dtype and a shape now, and a value in a run.")
