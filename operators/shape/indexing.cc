@@ -59,12 +59,16 @@ OPGRAD_REGISTER_OP(normalize_index)
               index = k.Input<T>("Index"), out = k.Output<int64_t>("Out")] {
         ParallelFor(index.size(), kCheapGrain, [&](int64_t begin, int64_t end) {
           std::transform(index.data() + begin, index.data() + end, out.data() + begin,
-                         [size](T entry) { return NormalizeIndex(entry, size); });
+                         [size, from_end](T entry) {
+                           if (!from_end && entry < 0) FailOnIndex(entry, size);
+                           return NormalizeIndex(entry, size);
+                         });
         });
       };
     })
     .NotDifferentiable()
     .Example({{"X", Draw({3})}, {"Index", {-1, 1}}}, {{"Out", {2, 1}}})
-    .Invalid({{"X", Draw({3})}, {"Index", {3}}}, {}, "index 3 is out of range");
+    .Invalid({{"X", Draw({3})}, {"Index", {3}}}, {}, "index 3 is out of range")
+    .Invalid({{"X", Draw({3})}, {"Index", {-1}}}, {{"from_end", false}}, "index -1 is out");
 
 }  // namespace opgrad
