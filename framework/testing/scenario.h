@@ -16,8 +16,8 @@
 namespace opgrad::testing {
 
 // The values of an input, an output or a gradient. Numbers with a decimal point take the setting's
-// dtype, whole numbers are int64, and a Tensor keeps its dtype. Draw(shape) is random as an input,
-// and any values as an output.
+// dtype, or in a result the op's. Whole numbers are int64, and a Tensor keeps its dtype.
+// Draw(shape) is random as an input, and any values as a result.
 struct Values {
   Values(const Literal& literal, std::optional<DType> dtype);
   Values(std::initializer_list<Literal> list) : Values(Literal(list), std::nullopt) {}
@@ -40,7 +40,7 @@ struct SlotValues {
 };
 
 // Computes every output from the inputs, both in the order of the record's slots. Floats come in as
-// float64, and float64 results are rounded to the setting's dtype.
+// float64, and float64 results are rounded to the op's dtype.
 using ReferenceFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
 struct Scenario {

@@ -10,10 +10,6 @@
 namespace opgrad::testing {
 namespace {
 
-std::string NameIn(const SlotDef& slot, size_t index) {
-  return slot.Is(kDuplicable) || index > 0 ? StrCat(slot.name, "[", index, "]") : slot.name;
-}
-
 struct Layout {
   const char* description;
   Tensor (*copy)(const Tensor&);
@@ -34,21 +30,20 @@ Vars VarsOf(const SlotVariables& slots) {
 }
 
 Trial::Trial(const Scenario& scenario, const Setting& setting)
-    : scenario_(scenario), setting_(setting), def_(GetOp(scenario.type)) {
-  for (const SlotValues& given : scenario.inputs) {
-    OPGRAD_REQUIRE(def_.InputIndex(given.slot) >= 0, "there is no input ", Quoted(given.slot), ".",
-                   Suggest(given.slot, NamesOf(def_.inputs)));
+    : scenario_(scenario), setting_(setting), use_{&GetOp(scenario.type), scenario.attrs} {
+  for (const auto& [name, values] : scenario.inputs) {
+    const int index = def().InputIndex(name);
+    OPGRAD_REQUIRE(index >= 0, "there is no input ", Quoted(name), ".",
+                   Suggest(name, NamesOf(def().inputs)));
+    const SlotDef& slot = def().inputs[index];
+    const size_t entry = std::ranges::count(use_.inputs, &slot, &OpUse::Input::slot);
+    use_.Add(slot, Resolve(values, NameIn(slot, entry), slot));
   }
   program_.set_seed(scenario.seed);
-  for (const SlotDef& slot : def_.inputs) {
-    size_t index = 0;
-    for (const SlotValues& given : scenario.inputs) {
-      if (given.slot != slot.name) continue;
-      const std::string name = NameIn(slot, index++);
-      const Tensor value = Resolve(given.values, name, slot);
-      inputs_.push_back({&slot, name, program_.Input(name, value.shape(), value.dtype())});
-      input_values_.push_back({name, value});
-    }
+  for (const auto& [slot, name, value] : use_.inputs) {
+    inputs_.push_back({slot, name, program_.Input(name, value.shape(), value.dtype())});
+    input_values_.push_back({name, value});
+    if (slot->dtypes.empty() && IsFloat(value.dtype())) setting_.dtype = value.dtype();
   }
 }
 
@@ -65,7 +60,7 @@ DType Trial::DTypeFor(const Values& values, DTypes accepted) const {
 
 Tensor Trial::Resolve(const Values& values, const std::string& name, const SlotDef& slot) const
     try {
-  const DType dtype = DTypeFor(values, slot.dtypes.empty() ? def_.dtypes : slot.dtypes);
+  const DType dtype = DTypeFor(values, slot.dtypes.empty() ? def().dtypes : slot.dtypes);
   if (values.written.defined()) return values.written.Exactly(dtype);
   return RandomTensor({dtype, values.shape}, KeyOf(scenario_.seed).Fold(name),
                       values.range ? values.range : slot.domain);
@@ -74,17 +69,14 @@ Tensor Trial::Resolve(const Values& values, const std::string& name, const SlotD
 }
 
 SlotVariables Trial::AddOp(const Program& program, const Vars& inputs) const {
-  std::vector<Vars> slots(def_.inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    slots[inputs_[i].slot - def_.inputs.data()].push_back(inputs[i]);
-  }
-  const Vars flat = ApplyAll(program, def_.type, {slots.begin(), slots.end()}, scenario_.attrs,
-                             scenario_.at ? scenario_.at : def_.location);
+  const CallSite site(program, scenario_.at);
+  const Vars flat = use_.AddTo(program, inputs, /*feed_static=*/true);
   const OpNode& op = program.graph().ops.back();
   SlotVariables outputs;
-  for (size_t slot = 0; slot < def_.outputs.size(); ++slot) {
+  for (size_t slot = 0; slot < def().outputs.size(); ++slot) {
     for (size_t i = 0; i < op.outputs[slot].size(); ++i) {
-      outputs.push_back({&def_.outputs[slot], NameIn(def_.outputs[slot], i), flat[outputs.size()]});
+      outputs.push_back(
+          {&def().outputs[slot], NameIn(def().outputs[slot], i), flat[outputs.size()]});
     }
   }
   return outputs;
@@ -142,7 +134,7 @@ void Trial::Compare(const SlotVar& fetch, const Tensor& actual, const Values& ex
                  ", but was inferred to be ", fetch.var.type(), ".");
   if (!expected.written.defined()) return;
   std::optional<Tolerance> tolerance = scenario_.tolerance;
-  if (!tolerance && def_.tolerance) tolerance = {*def_.tolerance, *def_.tolerance};
+  if (!tolerance && def().tolerance) tolerance = {*def().tolerance, *def().tolerance};
   const std::string mismatch = Mismatch(actual, expected.written.Exactly(type.dtype), tolerance);
   OPGRAD_REQUIRE(mismatch.empty(), fetch.name, " ", mismatch);
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "opgrad/framework/testing/op_use.h"
 #include "opgrad/framework/testing/scenario.h"
 
 namespace opgrad::testing {
@@ -23,7 +24,7 @@ class Trial {
  public:
   Trial(const Scenario& scenario, const Setting& setting);
 
-  const OpDef& def() const { return def_; }
+  const OpDef& def() const { return *use_.def; }
 
   // In the order of the record's slots.
   const SlotVariables& inputs() const { return inputs_; }
@@ -52,8 +53,8 @@ class Trial {
   DType DTypeFor(const Values& values, DTypes accepted) const;
 
   const Scenario& scenario_;
-  Setting setting_;
-  const OpDef& def_;
+  Setting setting_;  // With the dtype of the op, if its inputs name their own.
+  OpUse use_;
   Program program_;
   SlotVariables inputs_;
   NamedTensors input_values_;

@@ -7,8 +7,10 @@
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/framework/io/file.h"
 #include "opgrad/framework/testing/layouts.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/tests/framework/io/temporary_folder.h"
 
 namespace opgrad::testing {
 namespace {
@@ -97,6 +99,24 @@ TEST(OpTest, ComparesShapesAndDTypesExactly) {
   EXPECT_NONFATAL_FAILURE(Product().Output("Out", Draw({3})).CheckOutput(),
                           "should be float32 [3]");
   Product().Output("Out", Draw({2})).CheckOutput();
+}
+
+OPGRAD_TEST(OpTest, ExpectsTheDTypeThatAnInputNames) {
+  OpTest("negative").Input("X", {1, 2}, DType::kFloat64).Output("Out", {-1.0, -2.0}).CheckOutput();
+}
+
+// It runs this program again, with a seed at which it fails on purpose.
+TEST(TestingMain, TakesTheSeedFromAFlagAndPrintsItOnFailure) {
+  ASSERT_NE(DefaultSeed(), 8675309);
+  const TemporaryFolder folder;
+  const auto run = [&](std::string_view flag) {
+    const std::string self = std::filesystem::canonical("/proc/self/exe");
+    const std::string command = StrCat("'", self, "' --gtest_filter=TestingMain.* ", flag);
+    EXPECT_NE(std::system(StrCat(command, " >'", folder / "printed", "' 2>&1").c_str()), 0);
+    return ReadFile(folder / "printed");
+  };
+  EXPECT_THAT(run("--seed=8675309"), ::testing::HasSubstr("with --seed=8675309 --gtest_filter="));
+  EXPECT_THAT(run("--seed=-1"), ::testing::HasSubstr("must be a whole number"));
 }
 
 TEST(OpTest, FailsWhereItWouldCheckNothing) {
