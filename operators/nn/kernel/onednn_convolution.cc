@@ -52,15 +52,15 @@ dnnl::primitive_desc Describe(const ConvGeometry& g, const Layouts& at) {
   using ToX = dnnl::convolution_backward_data::primitive_desc;
   using ToW = dnnl::convolution_backward_weights::primitive_desc;
 #if DNNL_VERSION_MAJOR >= 3
-  const Forward forward(Engine(), kTraining, kDirect, at.x, at.w, at.y, stride, gaps, before, after,
-                        OwnScratchpad(), true);
+  Forward forward(Engine(), kTraining, kDirect, at.x, at.w, at.y, stride, gaps, before, after,
+                  OwnScratchpad(), true);
   const auto backward = [&]<typename Pass>() {
     return Pass(Engine(), kDirect, at.x, at.w, at.y, stride, gaps, before, after, forward,
                 OwnScratchpad(), true);
   };
 #else
-  const Forward forward({kTraining, kDirect, at.x, at.w, at.y, stride, gaps, before, after},
-                        OwnScratchpad(), Engine(), true);
+  Forward forward({kTraining, kDirect, at.x, at.w, at.y, stride, gaps, before, after},
+                  OwnScratchpad(), Engine(), true);
   const auto backward = [&]<typename Pass>() {
     return Pass({kDirect, at.x, at.w, at.y, stride, gaps, before, after}, OwnScratchpad(), Engine(),
                 forward, true);
