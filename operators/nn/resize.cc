@@ -47,9 +47,7 @@ struct Stretch {
   // Where output pixel i lies, counted in input pixels. Multiplying first keeps whole numbers
   // exact.
   double Source(double i) const {
-    const auto scaled = [&](double at) {
-      return scale > 0 ? at * (1 / scale) : at * input / output;
-    };
+    const auto scaled = [&](double at) { return scale > 0 ? at / scale : at * input / output; };
     if (align_corners) return output > 1 ? i * (input - 1) / (output - 1) : 0;
     return std::clamp<double>(nearest ? scaled(i) : scaled(i + 0.5) - 0.5, 0, input - 1);
   }
