@@ -45,6 +45,21 @@ struct Candidate {
   int64_t position;
 };
 
+// Sorts a short line by counting what comes before each element, since every branch of a sort would
+// be mispredicted.
+constexpr int64_t kShortLine = 16;
+void SortByCounting(std::span<Candidate> line) {
+  int64_t keys[kShortLine];
+  std::ranges::transform(line, keys, &Candidate::key);
+  for (int64_t i = 0; i < std::ssize(line); ++i) {
+    int64_t rank = 0;
+    for (int64_t j = 0; j < std::ssize(line); ++j) {
+      rank += (j < i ? keys[j] <= keys[i] : keys[j] < keys[i]) ? 1 : 0;
+    }
+    line[rank] = {keys[i], i};
+  }
+}
+
 // Leaves the best k first in `pool`, in order. Whenever the pool is full it is cut down to k, and
 // the worst of those turns most later elements away with one comparison.
 template <typename T>
@@ -57,6 +72,7 @@ void SelectBest(const T* x, const Lines& lines, bool largest, int64_t k,
   };
   int64_t i = 0;
   for (; i < std::ssize(pool); ++i) pool[i] = {key_of(i), i};
+  if (lines.length <= kShortLine) return SortByCounting(pool);
   int64_t bar = keep_best(i), count = k;
   for (; i < lines.length; ++i) {
     const int64_t key = key_of(i);
@@ -73,7 +89,7 @@ Call BindSelection(const KernelContext& k) {
   const Lines lines = Lines::Along(k.shape("X"), SortedAxis(k));
   const Lines top = Lines::Along(k.shape("Indices"), SortedAxis(k));
   const int parts = PartCount(lines.count(), lines.Holding(kCheapGrain / 4));
-  const int64_t pool_size = std::min(lines.length, 2 * top.length + 8);
+  const int64_t pool_size = std::min(lines.length, 2 * top.length + kShortLine);
   return [=, largest = k.Bool("largest"), x = k.Input<T>("X"), out = k.Output<int64_t>("Indices"),
           pools = k.Scratch<Candidate>(parts * (pool_size + kAlignment))] {
     ParallelParts(parts, [&](int part) {
