@@ -49,7 +49,7 @@ int64_t SearchRow(FoldLoop fold, const T* x, int64_t length) {
   int first = kStretch;
   for (int i = 0, count = std::min(kStretch, length - begin); i < count; ++i) {
     const T value = x[begin + i];
-    first = std::min<int>(first, (value == best) | (value != value) ? i : kStretch);
+    first = std::min<int>(first, (value == best) | std::isnan(value) ? i : kStretch);
   }
   return begin + first;
 }

@@ -61,7 +61,7 @@ TEST_P(ActivationTest, PReluLayerLearnsASlopeForEachChannel) {
   const Var y = PRelu(x, "act", {.per_channel = true, .init = 0.5});
   EXPECT_THAT(Eval(y), Holds({{-0.5, -1}, {-1.5, INFINITY}}));
   EXPECT_THAT(Eval(Slope(y, program_.var("act.w"))), Holds({-4, -2}));
-  EXPECT_ERROR(PRelu(Sum(x, 1), "", {.per_channel = true}), "second size");
+  EXPECT_ERROR(PRelu(Sum(x, 1), "", {.per_channel = true}), "along axis 1");
 }
 
 TEST_P(ActivationTest, AFullyMaskedRowIsNanByItself) {

@@ -166,8 +166,12 @@ TEST_P(ReduceTest, LongSumsStayAccurateAlongAnyAxis) {
   const Var x = Input("x", Tensor::Full({count}, 0.1));
   for (const auto& [shape, axis] : std::vector<std::pair<Shape, int>>{
            {{count}, 0}, {{count / 3, 3}, 0}, {{count / 48, 48}, 0}, {{3, count / 3}, 1}}) {
-    const Var mean = Mean(Reshape(x, ToSizes(shape.vector())), axis);
-    for (double value : Eval(mean).ToVector()) EXPECT_NEAR(value, 0.1F, 3e-8) << ToString(shape);
+    const Var shaped = Reshape(x, ToSizes(shape.vector()));
+    for (const Var& terms : {shaped, Abs(shaped)}) {  // The second sum ends a fused chain.
+      for (double mean : Eval(Mean(terms, axis)).ToVector()) {
+        ASSERT_NEAR(mean, 0.1F, 3e-8) << ToString(shape);
+      }
+    }
   }
   EXPECT_THAT(Eval(Max(CumSum(x, 0))), Holds(0.1 * count, 2e-7));
 }
