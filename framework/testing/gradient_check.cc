@@ -38,6 +38,13 @@ std::vector<Tensor> OutputGradients(Instance& instance, const GradientCheckOptio
                    options.output_gradients);
 }
 
+Tensor Scaled(const Tensor& tensor, double factor) {
+  if (factor == 1) return tensor;
+  std::vector<double> values = tensor.ToVector();
+  for (double& value : values) value *= factor;
+  return Tensor::FromVector(values, tensor.shape()).As(tensor.dtype());
+}
+
 // Adds up the products of two sequences.
 struct Products {
   void Add(const double* a, std::span<const double> b) {
@@ -67,17 +74,23 @@ struct Subject {
     if (options.tolerance) check.relative_tolerance = *options.tolerance;
   }
 
-  std::vector<Tensor> Run(const Vars& fetches, const Vars& fed, std::vector<Tensor> values,
+  // `fetches` are linear in `fed`. With `jitter`, the result is the same but for its rounding.
+  std::vector<Tensor> Run(const Vars& fetches, const Vars& fed, const std::vector<Tensor>& values,
                           const std::optional<RandomKey>& jitter) {
-    if (jitter) values = Jittered(values, jitter->Fold("fed"));
+    // Two large terms that nearly cancel stay as many last places apart when both move by a few. A
+    // factor, divided out again, rounds them anew.
+    const double factor =
+        jitter ? RandomTensor({DType::kFloat64, {}}, *jitter, Interval{1, 2}).item() : 1;
     std::vector<Feed> feeds;
-    for (size_t i = 0; i < fed.size(); ++i) feeds.push_back({fed[i], values[i]});
+    for (size_t i = 0; i < fed.size(); ++i) feeds.push_back({fed[i], Scaled(values[i], factor)});
     std::vector<Tensor> leaves = native.values();
     if (jitter) {
       const std::vector<Tensor> moved = Jittered(leaves, *jitter);
       for (int leaf : native.checked()) leaves[leaf] = moved[leaf];
     }
-    return native.Run(fetches, leaves, feeds);
+    std::vector<Tensor> results = native.Run(fetches, leaves, feeds);
+    for (Tensor& result : results) result = Scaled(result, 1 / factor);
+    return results;
   }
 
   CheckResult Fault(int leaf, const std::string& text) const {

@@ -39,7 +39,7 @@ class Function {
   template <typename F>
     requires(!std::same_as<F, Function>)
   Function(F function)
-      : call_([function](const Program& program, const Vars& inputs) {
+      : call_([function = std::move(function)](const Program& program, const Vars& inputs) {
           if constexpr (std::is_invocable_v<const F&, const Vars&>) {
             return ToVars(function(inputs));
           } else if constexpr (std::is_invocable_v<const F&, const Program&, const Vars&>) {

@@ -72,7 +72,7 @@ std::vector<DType> DTypesFor(const OpDef& def, const OpCase& written) {
 }
 
 std::optional<Tensor> Fitted(const Tensor& values, DType dtype) {
-  const Tensor converted = values.As(dtype);
+  Tensor converted = values.As(dtype);
   if (IsFloat(values.dtype()) && IsFloat(dtype)) {
     const auto alike = [](double a, double b) {
       return (a == 0) == (b == 0) && std::isinf(a) == std::isinf(b);

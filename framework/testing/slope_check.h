@@ -28,7 +28,7 @@ struct SlopeCheck {
   double relative_tolerance;
   uint64_t seed;
 
-  // With a key, computed from inputs that are Jittered with it.
+  // With a key, computed with other roundings, which the key picks.
   std::function<Claim(const Direction&, const std::optional<RandomKey>&)> claim;
 };
 

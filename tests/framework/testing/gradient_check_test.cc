@@ -205,6 +205,14 @@ TEST(GradientCheck, AGradientThatCancelsToZeroIsNoFailure) {
   }
 }
 
+TEST(GradientCheck, RoundingInASaturatedSoftmaxIsNoFailure) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    ASSERT_THAT(CheckBackward([](Var x) { return Softmax(x); }, {{"x", Tensor::Of({4, -4})}},
+                              {.seed = seed}),
+                Passes());
+  }
+}
+
 TEST(GradientCheck, IgnoresOutputsThatStayInfinite) {
   EXPECT_THAT(CheckBackward([](Var x) { return LogSoftmax(x); },
                             {{"x", Tensor::Of({1.0, -INFINITY, 2.0}, kDouble)}},
