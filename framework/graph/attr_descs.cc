@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "opgrad/framework/core/error.h"
 
@@ -14,7 +15,8 @@ static_assert(std::endian::native == std::endian::little, "TensorDesc.data is co
 // Larger tensors are written as bytes.
 constexpr int64_t kMostElementsAsText = 64;
 
-Attribute FromDesc(const OpDesc::Attr& desc) {
+Attribute ValueOf(const OpDesc::Attr& desc) {
+  OPGRAD_REQUIRE(desc.arguments().empty(), "only in an operator's body can it have arguments.");
   const int filled = (desc.value_case() != OpDesc::Attr::VALUE_NOT_SET) + !desc.bools().empty() +
                      !desc.ints().empty() + !desc.floats().empty() + !desc.strings().empty() +
                      !desc.dtypes().empty();
@@ -113,12 +115,25 @@ Attrs FromDesc(const google::protobuf::RepeatedPtrField<OpDesc::Attr>& descs) {
   for (const OpDesc::Attr& desc : descs) {
     try {
       OPGRAD_REQUIRE(attrs.Find(desc.name()) == nullptr, "it is given twice.");
-      attrs.Set(desc.name(), FromDesc(desc));
+      attrs.Set(desc.name(), ValueOf(desc));
     } catch (...) {
       RethrowAt(StrCat("attribute ", Quoted(desc.name())));
     }
   }
   return attrs;
+}
+
+void SortSlots(const google::protobuf::RepeatedPtrField<OpDesc::Slot>& descs,
+               const std::vector<SlotDef>& slots, std::string_view side,
+               std::vector<const OpDesc::Slot*>& sorted) {
+  sorted.resize(slots.size());
+  for (const OpDesc::Slot& desc : descs) {
+    const auto slot = std::ranges::find(slots, desc.parameter(), &SlotDef::name);
+    OPGRAD_REQUIRE(slot != slots.end(), "there is no ", side, " slot ", Quoted(desc.parameter()),
+                   ".", Suggest(desc.parameter(), NamesOf(slots)));
+    OPGRAD_REQUIRE(!std::exchange(sorted[slot - slots.begin()], &desc), "the ", side, " slot ",
+                   slot->name, " is given twice. List all its variables in one.");
+  }
 }
 
 }  // namespace opgrad

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "opgrad/framework/registry/attribute.h"
+#include "opgrad/framework/registry/op_def.h"
 #include "opgrad/proto/framework.pb.h"
 
 // Values to and from their descriptions. A description that makes no sense is an Error.
@@ -16,5 +16,10 @@ OpDesc::Attr ToDesc(std::string_view name, const Attribute& attribute);
 Attrs FromDesc(const google::protobuf::RepeatedPtrField<OpDesc::Attr>& descs);
 
 Shape FromDesc(const google::protobuf::RepeatedField<int64_t>& sizes);
+
+// Puts each description at the index of its slot. `side` is "input" or "output".
+void SortSlots(const google::protobuf::RepeatedPtrField<OpDesc::Slot>& descs,
+               const std::vector<SlotDef>& slots, std::string_view side,
+               std::vector<const OpDesc::Slot*>& sorted);
 
 }  // namespace opgrad

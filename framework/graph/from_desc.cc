@@ -5,27 +5,12 @@
 #include "opgrad/framework/graph/apply.h"
 #include "opgrad/framework/graph/attr_descs.h"
 #include "opgrad/framework/graph/builtin_ops.h"
+#include "opgrad/framework/graph/composite.h"
 #include "opgrad/framework/graph/descs.h"
 #include "opgrad/framework/graph/graph.h"
-#include "opgrad/framework/registry/registry.h"
 
 namespace opgrad {
 namespace {
-
-using SlotDescs = google::protobuf::RepeatedPtrField<OpDesc::Slot>;
-
-// Puts each description at the index of its slot.
-void SortSlots(const SlotDescs& descs, const std::vector<SlotDef>& slots, std::string_view side,
-               std::vector<const OpDesc::Slot*>& sorted) {
-  sorted.resize(slots.size());
-  for (const OpDesc::Slot& desc : descs) {
-    const auto slot = std::ranges::find(slots, desc.parameter(), &SlotDef::name);
-    OPGRAD_REQUIRE(slot != slots.end(), "there is no ", side, " slot ", Quoted(desc.parameter()),
-                   ".", Suggest(desc.parameter(), NamesOf(slots)));
-    OPGRAD_REQUIRE(!std::exchange(sorted[slot - slots.begin()], &desc), "the ", side, " slot ",
-                   slot->name, " is given twice. List all its variables in one.");
-  }
-}
 
 SlotVars ReadInputs(const Graph& graph, const OpDef& def, const OpDesc& desc) {
   std::vector<const OpDesc::Slot*> slots;
@@ -75,6 +60,24 @@ Init FromDesc(const VarDesc::Init& init, const TensorType& type) {
   return Init::Values(opgrad::FromDesc(values));
 }
 
+void Append(const Program& program, const OpDesc& desc, const LocalOps& local, Location at) {
+  Graph& graph = program.graph();
+  Graph::Transaction transaction(graph);
+  const CallSite site(program, at);
+  const auto with_place = [&, place = graph.NextPlace(desc.type())](auto work) -> decltype(auto) {
+    try {
+      return work();
+    } catch (...) {
+      RethrowAt(place);
+    }
+  };
+  const OpDef& def = with_place([&]() -> const OpDef& { return local.Get(desc.type()); });
+  const OpNode& op = graph.AddOp(def, with_place([&] { return opgrad::FromDesc(desc.attrs()); }),
+                                 with_place([&] { return ReadInputs(graph, def, desc); }));
+  with_place([&] { NameOutputs(graph, op, desc); });
+  transaction.Commit();
+}
+
 class ProgramReader {
  public:
   ProgramReader(const ProgramDesc& desc, const DescLocator& locate)
@@ -85,6 +88,7 @@ class ProgramReader {
                    desc_.version(), ", but this opgrad reads up to version ", kFormatVersion,
                    ". Use a newer opgrad.");
     program_.set_seed(desc_.seed());
+    local_ = LocalOps(desc_, locate_);
     SurveyOps();
     ForEach(desc_.vars(), ProgramDesc::kVarsFieldNumber, &ProgramReader::Declare);
     for (int index = 0; index < desc_.ops_size(); ++index) ReadOp(index);
@@ -150,7 +154,7 @@ class ProgramReader {
                        " writes it. Each op must follow those that it reads from.");
       }
     }
-    AppendOp(program_, op, at);
+    Append(program_, op, local_, at);
   }
 
   void CheckAndMark(const VarDesc& desc) {
@@ -171,6 +175,7 @@ class ProgramReader {
   const ProgramDesc& desc_;
   const DescLocator& locate_;
   Program program_;
+  LocalOps local_;
   std::unordered_map<std::string_view, int> writers_;
   std::unordered_set<std::string_view> declared_;
 };
@@ -178,21 +183,7 @@ class ProgramReader {
 }  // namespace
 
 void AppendOp(const Program& program, const OpDesc& desc, Location at) {
-  Graph& graph = program.graph();
-  Graph::Transaction transaction(graph);
-  const CallSite site(program, at);
-  const auto with_place = [&, place = graph.NextPlace(desc.type())](auto work) -> decltype(auto) {
-    try {
-      return work();
-    } catch (...) {
-      RethrowAt(place);
-    }
-  };
-  const OpDef& def = with_place([&]() -> const OpDef& { return GetOp(desc.type()); });
-  const OpNode& op = graph.AddOp(def, with_place([&] { return FromDesc(desc.attrs()); }),
-                                 with_place([&] { return ReadInputs(graph, def, desc); }));
-  with_place([&] { NameOutputs(graph, op, desc); });
-  transaction.Commit();
+  Append(program, desc, {}, at);
 }
 
 Program FromDesc(const ProgramDesc& desc, const DescLocator& locate) {

@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "opgrad/framework/graph/attr_descs.h"
+#include "opgrad/framework/graph/composite_body.h"
 #include "opgrad/framework/graph/descs.h"
 #include "opgrad/framework/graph/graph.h"
 
@@ -64,6 +67,44 @@ void Describe(const AttrDef& attr, OpProto::Attr& desc) {
   desc.mutable_choices()->Add(attr.choices.begin(), attr.choices.end());
 }
 
+// Writes the definitions that a program needs. Two operators can have one type, if they come from
+// different files; a composite then gives way, and takes a number.
+class CompositeWriter {
+ public:
+  CompositeWriter(const Graph& graph, ProgramDesc& desc) : desc_(desc) {
+    for (const OpNode& op : graph.ops) ReserveTypes(*op.def);
+  }
+
+  // The type under which the program knows `def`.
+  const std::string& Write(const OpDef& def) {
+    const CompositeBody* body = CompositeBodyOf(def);
+    if (body == nullptr) return def.type;
+    if (const auto known = types_.find(body); known != types_.end()) return known->second;
+    OpProto proto = ToDesc(def);
+    for (int i = 0; i < proto.body_size(); ++i)
+      proto.mutable_body(i)->set_type(Write(*body->defs()[i]));
+    for (int n = 2; !taken_.insert(proto.type()).second; ++n)
+      proto.set_type(StrCat(def.type, "_", n));
+    *desc_.add_operators() = proto;
+    return types_[body] = proto.type();
+  }
+
+ private:
+  void ReserveTypes(const OpDef& def) {
+    if (!seen_.insert(&def).second) return;
+    if (const CompositeBody* body = CompositeBodyOf(def)) {
+      for (const OpDef* inner : body->defs()) ReserveTypes(*inner);
+    } else {
+      taken_.insert(def.type);
+    }
+  }
+
+  ProgramDesc& desc_;
+  std::set<const OpDef*> seen_;
+  std::set<std::string> taken_;
+  std::map<const CompositeBody*, std::string> types_;
+};
+
 }  // namespace
 
 OpDesc ToDesc(const Graph& graph, const OpNode& op) {
@@ -98,7 +139,11 @@ ProgramDesc ToDesc(const Program& program) {
   for (const VarNode& var : graph.vars) {
     if (var.kind == VarNode::kComputed && var.stop_gradient) Describe(var, *desc.add_vars());
   }
-  for (const OpNode& op : graph.ops) *desc.add_ops() = ToDesc(graph, op);
+  CompositeWriter composites(graph, desc);
+  for (const OpNode& op : graph.ops) {
+    OpDesc& added = *desc.add_ops() = ToDesc(graph, op);
+    added.set_type(composites.Write(*op.def));
+  }
   for (const Update& update : graph.updates) {
     UpdateDesc& added = *desc.add_updates();
     added.set_name(update.name);
@@ -109,6 +154,7 @@ ProgramDesc ToDesc(const Program& program) {
 }
 
 OpProto ToDesc(const OpDef& def) {
+  if (const CompositeBody* body = CompositeBodyOf(def)) return body->proto();
   OpProto desc;
   desc.set_type(def.type);
   desc.set_doc(def.doc);

@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <set>
 
-#include "opgrad/framework/registry/registry.h"
+#include "opgrad/framework/io/operator_file.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/version.h"
 
-DEFINE_string(plugin, "", "Shared libraries of operators to load, separated by commas.");
+DEFINE_string(plugin, "",
+              "Operators to load: shared libraries or .pbtxt files, separated by commas.");
 
 namespace opgrad::cli {
 namespace {
@@ -88,7 +89,7 @@ int Main(int argc, char** argv) {
   Invocation invocation{.arguments = {argv + 1, argv + argc}};
   invocation.arguments.erase(std::ranges::find(invocation.arguments, command.name));
   for (const std::string& path : SplitList(FLAGS_plugin)) {
-    std::ranges::copy(LoadPlugin(path), std::back_inserter(invocation.plugin_ops));
+    std::ranges::copy(LoadOperators(path), std::back_inserter(invocation.plugin_ops));
   }
   const int status = command.run(invocation);
   OPGRAD_REQUIRE(std::fflush(stdout) == 0, "cannot write to standard output.");
