@@ -22,9 +22,18 @@ target_compile_options(opgrad_python PRIVATE -O1)
 target_link_libraries(opgrad_python PRIVATE opgrad::testing fmt::fmt Python::NumPy)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${OPGRAD_INCLUDE_DIR}/opgrad/python SYMBOLIC)
 
+if(SKBUILD)
+  # The wheel's opgrad/ is an installed opgrad, with the module on top. A wheel cannot hold links, so
+  # each library is one file, named as programs ask for it.
+  set_property(TARGET opgrad opgrad_testing PROPERTY VERSION)
+  set_target_properties(opgrad_python PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS opgrad_python DESTINATION .)
+endif()
+
 set(package ${CMAKE_CURRENT_BINARY_DIR}/opgrad)
 set_target_properties(opgrad_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package}/bin)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/opgrad ${package}/bin/opgrad SYMBOLIC)
 file(GLOB package_files CONFIGURE_DEPENDS opgrad/*.py opgrad/*.pyi opgrad/py.typed)
 foreach(path ${package_files})
   get_filename_component(name ${path} NAME)

@@ -32,3 +32,4 @@ add_test(NAME docs.quoted_code
 
 add_subdirectory(check)
 add_subdirectory(plugins)
+add_subdirectory(python)

@@ -23,6 +23,21 @@ install_packages() {
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Makes the virtual environment $1 hold the requirements in the file $2.
+install_requirements() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  install_packages python3-venv python3-dev
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+# From now on, build/ includes the Python package.
+enable_python() {
+  install_requirements build/venv python/requirements.txt
+  [[ -d build/python/opgrad || ! -f build/CMakeCache.txt ]] || cmake -B build --log-level=WARNING
+}
+
 # Builds the given targets, or all, in build/.
 build() {
   local packages

@@ -1,6 +1,7 @@
 """Operators with gradients of any order, fused for the CPU."""
 
-from opgrad import ops
+from opgrad import layers, ops, testing
+from opgrad._composite import composite
 from opgrad._core import (
     Adagrad,
     Adam,
@@ -26,7 +27,6 @@ from opgrad._core import (
     global_norm,
     grad,
     jvp,
-    layers,
     load_plugin,
     load_program,
     load_tensor,
@@ -58,6 +58,7 @@ __all__ = [
     "apply_gradients",
     "assign",
     "clip_by_global_norm",
+    "composite",
     "cosine_decay",
     "exponential_decay",
     "global_norm",
@@ -73,5 +74,6 @@ __all__ = [
     "save_program",
     "save_tensor",
     "step_decay",
+    "testing",
     "warm_up",
 ]

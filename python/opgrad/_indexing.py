@@ -23,7 +23,7 @@ class _Masked:
     mask: Var
     axis: int
 
-    def places(self, x: Var, axis: int) -> Var:
+    def places(self, x: Var, axis: int) -> Any:
         size, expected = self.mask.shape[self.axis], x.shape[axis]
         if size != expected and min(size, expected) >= 0:
             raise Error(f"a mask of shape {self.mask.shape} cannot index an axis of {expected}.")

@@ -3,6 +3,7 @@
 #include "opgrad/framework/graph/graph.h"
 #include "opgrad/python/src/access.h"
 #include "opgrad/python/src/arrays.h"
+#include "opgrad/python/src/recording.h"
 
 namespace opgrad::python {
 namespace {
@@ -35,6 +36,7 @@ Operand ToOperand(nb::handle value, const Program& program, const Var& like) {
     if (PyFloat_Check(number.ptr())) return nb::cast<double>(number);
     return ToInteger(number);
   }
+  OPGRAD_REQUIRE(!IsSymbol(value), "it is a value from inside a composite's body.");
   const BorrowedArray array = BorrowArray(value, like ? like.dtype() : std::optional<DType>());
   return program.Constant(array.tensor, array.tensor.dtype());
 }
@@ -91,6 +93,7 @@ PythonOp::PythonOp(const OpDef& def, nb::handle positional, const nb::dict& keyw
 }
 
 nb::object ApplyOp(const PythonOp& op, const std::optional<Program>& given) {
+  if (IsRecording()) return Record(op);
   const Var first = FirstVar(op, false);
   OPGRAD_REQUIRE(first || given, op.def.type, " needs a Var among its inputs, or `program=`.");
   const Program program = given ? *given : first.program();

@@ -8,6 +8,7 @@
 
 namespace opgrad::python {
 
+OPGRAD_PYTHON_TYPE(Function, "collections.abc.Callable[..., typing.Any]");
 OPGRAD_PYTHON_TYPE(OneOrMoreVars, "Var | collections.abc.Sequence[Var]");
 
 // A use of an operator as Python gave it.

@@ -20,9 +20,11 @@ void BindErrors(nb::module_& module);
 void BindVars(nb::module_& module);
 void BindProgram(nb::module_& module);
 void BindRegistry(nb::module_& module);
+void BindRecording(nb::module_& module);
 void BindRuntime(nb::module_& module);
 void BindTraining(nb::module_& module);
 void BindLayers(nb::module_& module);
+void BindTesting(nb::module_& module);
 
 // The innermost line on the Python stack that is not in this package.
 Location Caller();

@@ -10,8 +10,9 @@ NB_MODULE(_core, module) {
   python::BindVars(module);
   python::BindProgram(module);
   python::BindRegistry(module);
+  python::BindRecording(module);
   python::BindRuntime(module);
   python::BindTraining(module);
-  nanobind::module_ layers = module.def_submodule("layers");
-  python::BindLayers(layers);
+  python::BindLayers(module);
+  python::BindTesting(module);
 }

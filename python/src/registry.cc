@@ -1,5 +1,6 @@
 #include "opgrad/framework/registry/registry.h"
 
+#include "opgrad/framework/io/operator_file.h"
 #include "opgrad/python/src/apply.h"
 #include "opgrad/python/src/paths.h"
 #include "opgrad/tools/cli/manual.h"
@@ -62,8 +63,10 @@ void BindRegistry(nb::module_& module) {
       nb::sig("def apply(type: str, inputs: collections.abc.Sequence[object], "
               "attrs: dict[str, object], program: Program | None = None) -> typing.Any"));
   module.def(
-      "load_plugin", [](const PathLike& path) { return TypesOf(LoadPlugin(ToPath(path))); },
-      "path"_a, "Loads a shared library of operators into opgrad.ops, and returns their types.");
+      "load_plugin", [](const PathLike& path) { return TypesOf(LoadOperators(ToPath(path))); },
+      "path"_a,
+      "Adds the operators of a shared library, or of a .pbtxt or .pb file, to opgrad.ops. Returns "
+      "their types.");
 }
 
 }  // namespace opgrad::python

@@ -26,7 +26,7 @@ VarRef ToVarRef(nb::handle key) {
   if (PyUnicode_Check(key.ptr())) return nb::cast<std::string>(key);
   OPGRAD_REQUIRE(nb::isinstance<Var>(key), "a feed or fetch is a Var or a name, not ", KindOf(key),
                  ".");
-  return *nb::inst_ptr<Var>(key);
+  return nb::cast<const Var&>(key);
 }
 
 nb::dict ToDict(nb::handle mapping) {

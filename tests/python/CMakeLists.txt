@@ -1,0 +1,14 @@
+# Each *_test.py is a CTest case, run by pytest on the package in this build tree.
+
+if(NOT TARGET opgrad_python)
+  return()
+endif()
+
+get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/python DEFINITION Python_EXECUTABLE)
+file(GLOB python_tests CONFIGURE_DEPENDS *_test.py)
+foreach(source ${python_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME python.${name} COMMAND ${python} -m pytest -q ${source})
+  set_tests_properties(python.${name} PROPERTIES
+    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 300)
+endforeach()
