@@ -74,9 +74,12 @@ Blocking::Blocking(const OpInfo& op, std::string_view out_slot)
   const int64_t line = kAlignment / SizeOf(op.dtype());
   scores = {((blocks.back().keys + line - 1) / line | 1) * line, 1};
 
-  // Threads take whole heads if that divides the work evenly enough, and share each otherwise.
+  // Threads take whole heads, unless that divides the work unevenly and a block is large enough
+  // to share.
   const int64_t count = heads.count();
-  if (count % ThreadCount() == 0 || count > 4 * ThreadCount()) {
+  const bool even = count % ThreadCount() == 0 || count / 4 >= ThreadCount();
+  const bool small = blocks[0].rows * blocks.back().keys / ThreadCount() < kCheapGrain;
+  if (even || (small && count > 1)) {
     parts = PartCount(count, 8 * kCheapGrain / queries / keys / (key_size + value_size));
   } else {
     product_threads = ThreadCount();
