@@ -54,7 +54,7 @@ OPGRAD_TEST(BatchNorm, DifferentiatesFixedStatisticsToo) {
 std::vector<Tensor> PlainBatchNorm(const std::vector<Tensor>& inputs, int axis, bool training) {
   const Shape& shape = inputs[0].shape();
   const int64_t channels = shape[axis], inner = shape.Slice(axis + 1, shape.rank()).count();
-  const double m = shape.count() / channels;
+  const double m = static_cast<double>(shape.count()) / channels;
   const auto channel = [&](size_t i) { return i / inner % channels; };
   const std::vector<double> scale = inputs[1].ToVector(), bias = inputs[2].ToVector();
   std::vector<double> x = inputs[0].ToVector();
