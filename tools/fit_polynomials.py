@@ -2,11 +2,17 @@
 """Prints the polynomials of framework/kernel/float_math-inl.h. Needs NumPy."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Curve = Callable[[Array], Array]
 
 
-def minimax(basis, target):
+def minimax(basis: Array, target: Array) -> Any:
     """Minimises max |basis @ c - target| by Lawson's reweighted least squares."""
     weights = np.ones_like(target)
     for _ in range(500):
@@ -17,7 +23,7 @@ def minimax(basis, target):
     return c
 
 
-def fit(name, low, high, terms, wanted, effect):
+def fit(name: str, low: float, high: float, terms: int, wanted: Curve, effect: Curve) -> None:
     """Fits P to wanted(x). An error in P changes the result, relatively, effect(x) times as much.
 
     Coefficients are rounded to float32 one at a time, so that later ones make up for earlier ones.
@@ -33,11 +39,11 @@ def fit(name, low, high, terms, wanted, effect):
     print(", ".join(str(c) + "F" for c in coefficients))
 
 
-def log1p_rest(x):
+def log1p_rest(x: Array) -> Any:
     return (np.log1p(x) - x) / x**2
 
 
-def log1p_effect(x):
+def log1p_effect(x: Array) -> Any:
     return x**2 / np.log1p(x)
 
 

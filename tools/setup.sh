@@ -35,7 +35,10 @@ install_requirements() {
 # From now on, build/ includes the Python package.
 enable_python() {
   install_requirements build/venv python/requirements.txt
-  [[ -d build/python/opgrad || ! -f build/CMakeCache.txt ]] || cmake -B build --log-level=WARNING
+  # CMake leaves this file in an environment that it has seen.
+  if [[ -f build/CMakeCache.txt ]] && ! compgen -G 'build/venv/lib/*/*/opgrad.pth' >/dev/null; then
+    cmake -S . -B build --log-level=WARNING
+  fi
 }
 
 # Builds the given targets, or all, in build/.
