@@ -26,7 +26,9 @@ bool MayBeStretched(const Graph& graph, const OpNode& op, VarId input, const Sha
       if (shape[-back] == 1 && gradient[-back] != 1) return true;
       continue;
     }
-    bool stretches = !op.def->elementwise;
+    // The result's size may come from an attribute, as broadcast_to's does.
+    const Shape& result = graph.vars[op.outputs[0][0]].type.shape;
+    bool stretches = !op.def->elementwise || result[-back] > 1 || result[-back] == 0;
     ForEachInput(op, [&](const SlotDef& slot, VarId id) {
       const Shape& other = graph.vars[id].type.shape;
       stretches |= slot.Is(kStatic) || (id != input && other.rank() >= back && other[-back] != 1);

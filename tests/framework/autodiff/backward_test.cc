@@ -109,6 +109,12 @@ TEST_P(Backward, UndoesABroadcastThatKeepsTheElementCount) {
   EXPECT_THAT(Eval(g[1]), Holds({{6, 6, 6}}));
 }
 
+TEST_P(Backward, UndoesTheBroadcastOfAnUnknownSizeToAGivenShape) {
+  const Var x = Input("x", {{1}, {2}}, DType::kFloat32, Shape{2, -1});
+  EXPECT_THAT(Eval(Grad(Sum(BroadcastTo(x, {2, 3})), {x})[0]), Holds({{3}, {3}}));
+  EXPECT_THAT(Eval(Grad(Sum(BroadcastTo(x, {2, 0})), {x})[0]), Holds({{0}, {0}}));
+}
+
 TEST_P(Backward, StartsFromSeedsAndEndsAtAnyVariable) {
   const Var x = Input("x", {1, 2}), seed = Input("seed", {10, 100});
   const Var h = 3 * x;
