@@ -70,7 +70,8 @@ OPGRAD_REGISTER_OP(atan2)
     .Vectorized(vectorized::Atan2)
     .Gradient([](Var dangle, Var, Var y, Var x) {
       const Var squared = x * x + y * y;
-      const Var scale = dangle / Where(Equal(squared, 0), 1, squared);
+      const Var at_origin = Equal(squared, 0);  // Where higher derivatives are 0 too.
+      const Var scale = Where(at_origin, 0, dangle) / Where(at_origin, 1, squared);
       return Vars{scale * x, -scale * y};
     })
     .Domain("Y", 0.3, 2)
