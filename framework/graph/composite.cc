@@ -101,14 +101,14 @@ const void* IdentityOf(const OpDef& def) {
 }
 
 // Returns the first record that had this text and these operators in its body.
-const OpDef& Intern(OpDef def, const CompositeBody& body) {
+const OpDef& Intern(const OpDef& def, const CompositeBody& body) {
   using Key = std::pair<std::string, std::vector<const void*>>;
   static std::mutex mutex;
   static auto& known = *new std::map<Key, OpDef>;
   Key key(body.proto().SerializeAsString(), {});
   for (const OpDef* inner : body.defs()) key.second.push_back(IdentityOf(*inner));
   const std::lock_guard lock(mutex);
-  return known.try_emplace(std::move(key), std::move(def)).first->second;
+  return known.try_emplace(std::move(key), def).first->second;
 }
 
 const OpDef* FindRegisteredTwin(const OpDef& def) {
@@ -145,7 +145,7 @@ const OpDef& LocalOps::Define(const OpProto& proto, Location at,
   body->Check(record.def);
 
   // The registered one may have gained kernels.
-  const OpDef& def = Intern(std::move(record.def), *body);
+  const OpDef& def = Intern(record.def, *body);
   const OpDef* twin = FindRegisteredTwin(def);
   return *defs_.emplace_back(twin != nullptr ? twin : &def);
 } catch (...) {

@@ -92,13 +92,13 @@ PythonOp::PythonOp(const OpDef& def, nb::handle positional, const nb::dict& keyw
                  def.attrs.empty() ? "" : ".");
 }
 
-nb::object ApplyOp(const PythonOp& op, const std::optional<Program>& given) {
+nb::object ApplyOp(const PythonOp& op, const std::optional<Program>& program) {
   if (IsRecording()) return Record(op);
   const Var first = FirstVar(op, false);
-  OPGRAD_REQUIRE(first || given, op.def.type, " needs a Var among its inputs, or `program=`.");
-  const Program program = given ? *given : first.program();
-  const Editing editing(program);
-  Graph& graph = program.graph();
+  OPGRAD_REQUIRE(first || program, op.def.type, " needs a Var among its inputs, or `program=`.");
+  const Program target = program ? *program : first.program();
+  const Editing editing(target);
+  Graph& graph = target.graph();
   Graph::Transaction transaction(graph);
   const std::string place = graph.NextPlace(op.def.type);
   Attrs attrs;
@@ -108,13 +108,13 @@ nb::object ApplyOp(const PythonOp& op, const std::optional<Program>& given) {
     const Var shared = FirstVar(op, true);
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
       const auto& values = op.inputs[slot];
-      inputs.push_back(values ? ToOperands(op.def.inputs[slot], *values, program, shared)
+      inputs.push_back(values ? ToOperands(op.def.inputs[slot], *values, target, shared)
                               : Operands());
     }
   } catch (const Error&) {
     RethrowAt(place);
   }
-  ApplyAll(program, op.def.type, inputs, attrs);
+  ApplyAll(target, op.def.type, inputs, attrs);
   transaction.Commit();
 
   nb::list by_slot;
