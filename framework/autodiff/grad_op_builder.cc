@@ -10,7 +10,9 @@ std::vector<OpDesc> BuildGradOps(const OpDesc& forward, const Program& program,
   const Program alone;
   Graph& graph = alone.graph();
   std::vector<VarId> targets;
-  for (const OpDesc::Slot& slot : forward.inputs()) {
+  auto slots = forward.inputs();
+  slots.MergeFrom(forward.withheld());
+  for (const OpDesc::Slot& slot : slots) {
     for (const std::string& name : slot.arguments()) {
       if (alone.Has(name)) continue;
       VarNode input = program.graph().vars[program.var(name).id()];

@@ -1,7 +1,9 @@
 #include "opgrad/framework/autodiff/op_gradient.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <ranges>
+#include <unordered_map>
+#include <utility>
 
 #include "opgrad/framework/autodiff/backward_pass.h"
 #include "opgrad/framework/graph/body.h"
@@ -113,6 +115,33 @@ std::vector<Vars> ApplyGradOp(Graph& graph, const OpNode& op, const OpDef& grad_
   return results;
 }
 
+// From a stand-in to the variable that it stands for.
+using StandIns = std::unordered_map<VarId, VarId>;
+
+// A body must see its inputs as it does at planning: as separate variables without marks, of which
+// none is computed from another. Otherwise a gradient that it takes, or that is taken of it, would
+// mix up its slots.
+StandIns ReplaceByStandIns(Graph& graph, SlotVars& inputs) {
+  StandIns originals;
+  for (VarId& id : inputs | std::views::join) {
+    if (!IsFloat(graph.vars[id].type.dtype)) continue;
+    const VarId stand_in = Apply(builtin::kIdentity, {graph.Handle(id)}).id();
+    graph.vars[stand_in].value = graph.vars[id].value;
+    originals[stand_in] = std::exchange(id, stand_in);
+  }
+  return originals;
+}
+
+// Leaves the stand-ins unread, for pruning, except those that the body has marked.
+void RestoreOriginals(Graph& graph, size_t first_op, const StandIns& originals) {
+  for (size_t index = first_op; index < graph.ops.size(); ++index) {
+    for (VarId& id : graph.ops[index].inputs | std::views::join) {
+      const auto original = originals.find(id);
+      if (original != originals.end() && !graph.vars[id].stop_gradient) id = original->second;
+    }
+  }
+}
+
 }  // namespace
 
 std::string ObstacleToGradient(const OpDef& def) {
@@ -139,16 +168,11 @@ std::vector<Vars> DifferentiateBody(Graph& graph, const OpInfo& op, SlotVars inp
                                     const std::vector<Vars>& output_gradients,
                                     const WantedInputs& wanted) {
   const DefinitionScope scope(graph);
-  // A variable in two slots gets an alias, so that each slot has a gradient of its own.
-  std::unordered_set<VarId> seen;
+  const StandIns originals = ReplaceByStandIns(graph, inputs);
   std::vector<VarId> targets;
   for (size_t slot = 0; slot < inputs.size(); ++slot) {
     for (size_t i = 0; i < inputs[slot].size(); ++i) {
-      VarId& id = inputs[slot][i];
-      if (IsFloat(graph.vars[id].type.dtype) && !seen.insert(id).second) {
-        id = Apply(builtin::kIdentity, {graph.Handle(id)}).id();
-      }
-      if (wanted[slot][i]) targets.push_back(id);
+      if (wanted[slot][i]) targets.push_back(inputs[slot][i]);
     }
   }
 
@@ -161,6 +185,7 @@ std::vector<Vars> DifferentiateBody(Graph& graph, const OpInfo& op, SlotVars inp
     }
   }
   const Vars flat = BackwardPass(graph, BackwardPass::kKeepNames, first_op).Run(seeds, targets);
+  RestoreOriginals(graph, first_op, originals);
 
   std::vector<Vars> results;
   auto next = flat.begin();

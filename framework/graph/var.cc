@@ -41,6 +41,8 @@ void Var::set_stop_gradient(bool stop) const { graph().vars[id_].stop_gradient =
 Program Var::program() const { return Program(graph().shared_from_this()); }
 
 Var Var::Named(std::string_view name) const {
+  // A body's ops may be added to one program many times, and its inputs are not its own.
+  if (graph().in_definition()) return *this;
   OPGRAD_REQUIRE(graph().vars[id_].kind != VarNode::kState, Quoted(this->name()),
                  " is state, which a scope finds by name, so it cannot be renamed.");
   graph_->Rename(id_, name);

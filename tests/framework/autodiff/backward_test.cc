@@ -33,6 +33,21 @@ OPGRAD_REGISTER_OP(cube_grad)
       for (int64_t i = 0; i < x.size(); ++i) k.Output<T>("X@GRAD")[i] = 3 * x[i] * x[i] * dy[i];
     });
 
+// 2 a b, as the derivative of a^2 b along a alone.
+OPGRAD_REGISTER_OP(partial).Input("A").Input("B").Output("Out").Body([](Var a, Var b) {
+  return Grad(a * a * b, {a})[0];
+});
+
+OPGRAD_REGISTER_OP(marks_its_vars).Input("A").Input("B").Output("Out").Body([](Var a, Var b) {
+  b.set_stop_gradient(true);
+  return Exp(a.Named("renamed")).Named("hidden") * b;
+});
+
+OPGRAD_REGISTER_OP(product).Input("A").Input("B").Output("Out").Body([](Var a, Var b) {
+  return a * b;
+});
+OPGRAD_REGISTER_OP(product_grad).Body(GradientOfBody);
+
 namespace {
 
 using ::testing::AllOf;
@@ -166,6 +181,31 @@ TEST_P(Backward, AFusedGradOpDifferentiatesAgainThroughTheForwardBody) {
   const Var g = Grad(Sum(Apply("cube", {x})), {x})[0];
   EXPECT_THAT(Eval(g), Holds({3, 12}));
   EXPECT_THAT(Eval(Grad(Sum(g), {x})[0]), Holds({6, 12}));
+}
+
+TEST_P(Backward, AGradientInsideABodyIgnoresHowItsInputsAreRelated) {
+  const Var x = Input("x", 3);
+  const Var dependent = Apply("partial", {x, x * x}), same = Apply("partial", {x, x});
+  EXPECT_THAT(Eval(dependent), Holds(54));
+  EXPECT_THAT(Eval(Grad(dependent, {x})[0]), Holds(54));
+  EXPECT_THAT(Eval(Grad(same, {x})[0]), Holds(12));
+  EXPECT_THAT(ToString(program_), ::testing::Not(HasSubstr("type: \"identity\"")));
+}
+
+TEST_P(Backward, NamesAndMarksInABodyStayInIt) {
+  const Var a = Input("a", 0), b = Input("b", 3);
+  const Var y = Apply("marks_its_vars", {a, b}) + Apply("marks_its_vars", {a, b});
+  const Var da = Grad(y, {a})[0];
+  EXPECT_EQ(a.name(), "a");
+  EXPECT_THAT(Eval(da), Holds(6));
+  EXPECT_THAT(Eval(Grad(y + da + 5 * b, {b})[0]), Holds(5));
+}
+
+TEST_P(Backward, FreezingAVariableLeavesItsExistingGradientDifferentiable) {
+  const Var a = Input("a", 2), b = Input("b", 3);
+  const Var da = Grad(Apply("product", {a, b}), {a})[0];
+  a.set_stop_gradient(true);
+  EXPECT_THAT(Eval(Grad(da, {b})[0]), Holds(1));
 }
 
 TEST_P(Backward, RefusesWhatHasNoGradient) {

@@ -207,6 +207,7 @@ TEST_F(GradOpBuilder, AWithheldInputStillShapesItsGradientAfterARoundTrip) {
   EXPECT_THAT(
       Executor(read).Run({{"u", Tensor::Of({5, 6, 7})}, {"a", Tensor::Of(4)}}, {"u@GRAD"})[0],
       Holds({4, 4, 4}));
+  EXPECT_ERROR(BuildGradOps(*ToDesc(read).ops().rbegin(), read), "total is first order only");
 }
 
 TEST_F(GradOpBuilder, RefusesWhatItCannotDescribe) {
