@@ -59,9 +59,11 @@ SlotVars Simplifier::Emit(OpNode op, const std::vector<std::vector<TensorType>>&
   }
   const auto index = static_cast<int>(graph_.ops.size());
   const OpNode& added = graph_.Append(std::move(op), outputs);
+  // Whether a composite is pure shows only in its body, which is still to be expanded.
+  const bool may_be_impure = added.def->impure || (added.def->body && !implementation);
   if (implementation) lowered_.implementations.emplace(index, std::move(implementation));
   NoteAliases(added);
-  if (!optimise_ || added.def->impure) return added.outputs;
+  if (!optimise_ || may_be_impure) return added.outputs;
 
   emitted_.emplace(Hash(added), Emitted{index, wanted});
   bool constant = CanEvaluate(added);

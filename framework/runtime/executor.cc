@@ -1,7 +1,6 @@
 #include "opgrad/framework/runtime/executor.h"
 
 #include <algorithm>
-#include <mutex>
 #include <unordered_map>
 
 #include "opgrad/framework/core/threads.h"
@@ -50,6 +49,7 @@ class Executor::Impl {
   }
 
   void BindHost(const KernelEnvironment::HostObject& host) {
+    OPGRAD_REQUIRE(!running_, "an executor cannot bind an object inside one of its own runs.");
     auto& hosts = machine_.target.environment.host_objects;
     std::erase_if(hosts, [&](const auto& other) { return other.name == host.name; });
     hosts.push_back(host);
@@ -81,7 +81,7 @@ class Executor::Impl {
   void InitialiseNewState() {
     if (vars_seen_ == graph().vars.size()) return;
     ScopeState& state = scope_.state();
-    const std::unique_lock lock(state.mutex);
+    const ScopeLock lock(state, ScopeLock::kWrite);
     Scope::Values added;
     for (size_t id = vars_seen_; id < graph().vars.size(); ++id) {
       const VarNode& var = graph().vars[id];
@@ -143,9 +143,7 @@ class Executor::Impl {
 
   void RunLocked(std::optional<int64_t> pinned_step) {
     ScopeState& state = scope_.state();
-    std::shared_lock reading(state.mutex, std::defer_lock);
-    std::unique_lock writing(state.mutex, std::defer_lock);
-    request_.updates.empty() ? reading.lock() : writing.lock();
+    const ScopeLock lock(state, request_.updates.empty() ? ScopeLock::kRead : ScopeLock::kWrite);
     const int64_t step = pinned_step ? *pinned_step : state.step++;
     machine_.target.environment.run_key = RandomKey{1, graph().seed}.Fold(step);
     try {

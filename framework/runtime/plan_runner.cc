@@ -6,13 +6,17 @@
 #include <chrono>
 #include <utility>
 
+#include "opgrad/framework/core/threads.h"
+
 namespace opgrad {
 namespace {
 
 constexpr size_t kMostPlans = 64;
 
+// Kernels bind for a thread count, and a run inside the host's parallel work has only one thread.
 void MakeKey(const Request& request, std::vector<int64_t>& key) {
-  key = {static_cast<int64_t>(request.feeds.size()), static_cast<int64_t>(request.fetches.size())};
+  key = {ThreadCount(), static_cast<int64_t>(request.feeds.size()),
+         static_cast<int64_t>(request.fetches.size())};
   for (size_t i = 0; i < request.feeds.size(); ++i) {
     const auto& [dtype, shape] = request.values[i].type();
     key.insert(key.end(), {request.feeds[i], static_cast<int64_t>(dtype), shape.rank()});

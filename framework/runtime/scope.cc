@@ -1,16 +1,16 @@
 #include "opgrad/framework/runtime/scope.h"
 
-#include <mutex>
-
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/runtime/scope_state.h"
 
 namespace opgrad {
 namespace {
 
+thread_local const ScopeLock* innermost_lock = nullptr;
+
 template <typename Visitor>
 void ForEachWithPrefix(ScopeState& state, std::string_view prefix, Visitor visit) {
-  const std::shared_lock lock(state.mutex);
+  const ScopeLock lock(state, ScopeLock::kRead);
   for (auto entry = state.values.lower_bound(prefix);
        entry != state.values.end() && entry->first.starts_with(prefix); ++entry) {
     visit(entry->first, entry->second);
@@ -19,10 +19,24 @@ void ForEachWithPrefix(ScopeState& state, std::string_view prefix, Visitor visit
 
 }  // namespace
 
+ScopeLock::ScopeLock(ScopeState& state, Access access) : state_(state), outer_(innermost_lock) {
+  const ScopeLock* holder = outer_;
+  while (holder != nullptr && &holder->state_ != &state) holder = holder->outer_;
+  if (access == kWrite) {
+    OPGRAD_REQUIRE(holder == nullptr, "a scope cannot be changed from inside one of its runs.");
+    writing_ = std::unique_lock(state.mutex);
+  } else if (holder == nullptr) {
+    reading_ = std::shared_lock(state.mutex);
+  }
+  innermost_lock = this;
+}
+
+ScopeLock::~ScopeLock() { innermost_lock = outer_; }
+
 Scope::Scope() : state_(std::make_shared<ScopeState>()) {}
 
 bool Scope::Has(std::string_view name) const {
-  const std::shared_lock lock(state_->mutex);
+  const ScopeLock lock(*state_, ScopeLock::kRead);
   return state_->values.contains(name);
 }
 
@@ -34,7 +48,7 @@ std::vector<std::string> Scope::Names(std::string_view prefix) const {
 
 Tensor Scope::Get(std::string_view name) const {
   OPGRAD_REQUIRE(Has(name), "the scope has no state ", Quoted(name), ".", Suggest(name, Names()));
-  const std::shared_lock lock(state_->mutex);
+  const ScopeLock lock(*state_, ScopeLock::kRead);
   return state_->values.find(name)->second.Clone();
 }
 
@@ -50,7 +64,7 @@ void Scope::Set(std::string_view name, const Tensor& value) const {
 }
 
 void Scope::SetAll(const Values& values) const {
-  const std::unique_lock lock(state_->mutex);
+  const ScopeLock lock(*state_, ScopeLock::kWrite);
   Values added;
   for (const auto& [name, value] : values) {
     OPGRAD_REQUIRE(value.defined(), "the value for the state ", Quoted(name), " holds nothing.");

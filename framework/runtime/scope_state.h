@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <shared_mutex>
 
 #include "opgrad/framework/runtime/scope.h"
@@ -13,6 +14,23 @@ struct ScopeState {
   std::shared_mutex mutex;
   Scope::Values values;
   std::atomic<int64_t> step = 0;
+};
+
+// Holds a scope's mutex. A kernel that reaches the scope of its own run may read it, and gets an
+// Error rather than a deadlock if it tries to write.
+class ScopeLock {
+ public:
+  enum Access : uint8_t { kRead, kWrite };
+
+  ScopeLock(ScopeState& state, Access access);
+  ScopeLock(const ScopeLock&) = delete;
+  ~ScopeLock();
+
+ private:
+  const ScopeState& state_;
+  const ScopeLock* outer_;  // The lock that this thread took before.
+  std::shared_lock<std::shared_mutex> reading_;
+  std::unique_lock<std::shared_mutex> writing_;
 };
 
 }  // namespace opgrad

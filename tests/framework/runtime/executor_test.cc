@@ -12,10 +12,28 @@ namespace opgrad {
 OPGRAD_REGISTER_OP(thread_count)
     .Output("Out")
     .Shape([](const OpInfo&) { return TensorType{DType::kInt64}; })
-    .Kernel<DType::kInt64>([](const KernelContext& k) {
-      k.Output<int64_t>("Out")[0] = ThreadCount();
+    .Kernel<DType::kInt64>([](const KernelContext& k) -> Call {
+      return [out = k.Output<int64_t>("Out"), bound = ThreadCount()] {
+        out[0] = ThreadCount() == bound ? bound : -1;
+      };
     })
     .Impure();
+
+// Adds what the host's function returns.
+OPGRAD_REGISTER_OP(call_host)
+    .Input("X")
+    .Output("Out")
+    .Shape([](const OpInfo& op) { return op.shape("X"); })
+    .Kernel([]<typename T>(const KernelContext& k) {
+      const double added = k.Host<std::function<double()>>("function")();
+      std::ranges::transform(k.Input<T>("X"), k.Output<T>("Out").begin(),
+                             [=](T x) { return x + added; });
+    })
+    .Impure();
+
+OPGRAD_REGISTER_OP(wraps_call_host).Input("X").Output("Out").Body([](Var x) {
+  return Apply("call_host", {x});
+});
 
 OPGRAD_REGISTER_OP(accumulate)
     .Input("Total")
@@ -183,6 +201,33 @@ TEST_P(Running, PlansSeeChangesToTheScope) {
   EXPECT_THAT(scope_.Get("online.w"), Holds(5));
 }
 
+TEST_P(Running, AKernelMayReadTheScopeOfItsRunButNotChangeIt) {
+  const Var w = State("w", 3);
+  const Var y = Apply("call_host", {w});
+  Assign(w, y);
+  Executor outer = MakeExecutor(), inner = MakeExecutor();
+  std::function<double()> function;
+  outer.Bind("function", function);
+  for (const RunOptions& options : {Updates({}), RunOptions()}) {
+    function = [&] { return scope_.Set("w", Tensor::Of(0)), 0; };
+    EXPECT_ERROR(outer.Run({}, {y}, options), "cannot be changed from inside one of its runs");
+    function = [&] { return outer.Bind("function", function), 0; };
+    EXPECT_ERROR(outer.Run({}, {y}, options), "cannot bind");
+    function = [&] { return scope_.Get("w").item() + inner.Run({}, {w}, Updates({}))[0].item(); };
+    EXPECT_THAT(outer.Run({}, {y}, options)[0], Holds(9));
+  }
+  EXPECT_THAT(scope_.Get("w"), Holds(9));
+}
+
+TEST_P(Running, CompositesWithImpureBodiesAreNotMergedBehindACut) {
+  const Var x = Input("x", {10, -1}), late = MaskedSelect(x, x > 0);
+  const Var y = Apply("wraps_call_host", {late}) + Apply("wraps_call_host", {late});
+  std::function<double()> count = [calls = 0]() mutable { return ++calls; };
+  Executor executor = MakeExecutor();
+  executor.Bind("function", count);
+  EXPECT_THAT(executor.Run(feeds_, {y})[0], Holds({23}));
+}
+
 TEST(Executor, InitialisesOnlyMissingStateFromTheSeedAndTheName) {
   const auto draw = [](uint64_t seed, const std::string& name, const Scope& scope = {},
                        int64_t size = 3) {
@@ -206,6 +251,18 @@ TEST(Executor, HasItsOwnThreadCountAndLeavesTheHostsAlone) {
   EXPECT_THAT(Executor(program, {}, {.threads = 3}).Run({}, {count})[0], Holds(3));
   EXPECT_EQ(ThreadCount(), 5);
   EXPECT_ERROR(Executor(program, {}, {.threads = -1}), "thread count");
+}
+
+TEST(Executor, KernelsRunOnTheThreadCountThatTheyWereBoundFor) {
+  const Program program;
+  const Var count = Apply(program, "thread_count", {});
+  Executor executor(program, {}, {.threads = 3});
+  const ThreadLimit host(2);
+  ParallelParts(2, [&](int part) {
+    if (part != 0) return;
+    EXPECT_THAT(executor.Run({}, {count})[0], Holds(1));
+  });
+  EXPECT_THAT(executor.Run({}, {count})[0], Holds(3));
 }
 
 TEST(Executor, SeveralThreadsShareAProgramAndAScope) {
