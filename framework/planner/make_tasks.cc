@@ -27,6 +27,11 @@ int64_t PeriodOfSum(const OpInfo& op) {
   const Shape &whole = op.input_arguments()[0][0].type.shape, kept = op.def().sums_to(op);
   const int64_t period = kept.count();
   if (!IsFloat(op.dtype()) || whole.count() == 0 || period > kMostFusedSums) return 0;
+  const TensorType& result = op.type(op.def().outputs[0].name);
+  OPGRAD_REQUIRE(
+      BroadcastsTo(kept, whole) && period == result.shape.count() && result.dtype == op.dtype(),
+      "its SumsTo shape ", kept, " does not fit its input ", whole, " and its result ", result,
+      ".");
   for (int64_t back = 1, rest = period; rest > 1; rest /= kept[-back++]) {
     if (kept[-back] != whole[-back]) return 0;
   }

@@ -19,6 +19,7 @@ void DeriveGradSlots(OpDef& def, const OpDef& forward) {
                  forward.type, " a Body or a Gradient.");
   def.forward = &forward;
   def.attrs = forward.attrs;
+  def.impure |= forward.impure;
   if (def.doc.empty()) def.doc = StrCat("The gradients of ", forward.type, ".");
   for (SlotDef input : forward.inputs) {
     if (!input.Is(kNoGradient)) {
@@ -93,9 +94,11 @@ void CheckKernels(const OpDef& def, const std::vector<KernelDef>& kernels) {
 
 void CheckAddition(const OpDef& def, const OpRecord& addition) {
   const OpDef& added = addition.def;
-  OPGRAD_REQUIRE(added.inputs.empty() && added.outputs.empty() && added.attrs.empty() &&
-                     !added.body && !added.gradient && added.examples.empty() &&
-                     added.invalid.empty(),
+  const bool has_property = added.impure || added.view || added.windows || added.sums_to ||
+                            added.rewrite || added.not_differentiable || !added.in_place.empty();
+  OPGRAD_REQUIRE(!has_property && added.inputs.empty() && added.outputs.empty() &&
+                     added.attrs.empty() && !added.body && !added.gradient &&
+                     added.examples.empty() && added.invalid.empty(),
                  "OPGRAD_REGISTER_KERNEL adds only kernels and samples. The rest stands at ",
                  def.location, ".");
   CheckKernels(def, addition.kernels);
@@ -126,6 +129,11 @@ void CompleteRecord(OpRecord& record, const OpDef* forward) {
                  "it has a Gradient and is also marked NotDifferentiable.");
   OPGRAD_REQUIRE(!(def.elementwise || def.view) || (def.outputs.size() == 1 && !def.inputs.empty()),
                  "an elementwise operator or a view has inputs and exactly one output.");
+  if (def.view || def.windows || def.sums_to) {
+    OPGRAD_REQUIRE(!def.inputs.empty() && !def.inputs[0].Is(kOptional | kShapeOnly),
+                   "View, Windows and SumsTo need a first input that is always given and read.");
+  }
+  OPGRAD_REQUIRE(!def.sums_to || def.outputs.size() == 1, "SumsTo is for one output.");
   for (const OpDef::InPlace& pair : def.in_place) {
     OPGRAD_REQUIRE(def.OutputIndex(pair.output) >= 0 && def.InputIndex(pair.input) >= 0, "InPlace(",
                    Quoted(pair.output), ", ", Quoted(pair.input),

@@ -195,7 +195,27 @@ TEST(Registry, RefusesRecordsThatCannotWork) {
   EXPECT_ERROR(add(OpBuilder("a").Example({{"X", {{1}, {2, 3}}}}, {})), "ragged");
   EXPECT_ERROR(add(OpBuilder("scale_grad").Input("X")), "must not declare any");
   EXPECT_ERROR(add(OpBuilder("scael", true).FastKernel(Mark<1>)), "Did you mean \"scale\"?");
+  EXPECT_ERROR(add(OpBuilder("scale", true).Impure()), "adds only kernels and samples");
+  EXPECT_ERROR(add(OpBuilder("a").Input("X", kShapeOnly).Output("Out").View()), "given and read");
   EXPECT_EQ(FindOp("a"), nullptr);
+}
+
+TEST(Registry, TheGradOpOfAnImpureOperatorIsImpure) {
+  Register(OpBuilder("moody").Input("X").Output("Out").Body(Same).Impure().record());
+  EXPECT_TRUE(Register(OpBuilder("moody_grad").Kernel(Mark<1>).record()).impure);
+}
+
+TEST(OperatorUse, RefusesASumsToShapeThatIsNotTheResults) {
+  Register(OpBuilder("wrong_sum")
+               .Input("X")
+               .Output("Out")
+               .Shape([](const OpInfo&) { return Shape(); })
+               .Kernel([]<typename T>(const KernelContext& k) { k.Output<T>("Out")[0] = 0; })
+               .SumsTo([](const OpInfo& op) { return op.shape("X"); })
+               .record());
+  const Program program;
+  const Var y = Apply("wrong_sum", {-program.Input("x", {1000})});
+  EXPECT_ERROR(Executor(program).Run({{"x", Tensor::Full({1000}, 1)}}, {y}), "SumsTo shape [1000]");
 }
 
 TEST(Registry, RegistersAQueueWholeOrNotAtAll) {
