@@ -126,7 +126,9 @@ Tensor Tensor::Exactly(DType dtype) const {
   if (IsFloat(dtype) || dtype == type_.dtype) return converted;
   const std::vector<double> before = ToVector(), after = converted.ToVector();
   for (int64_t i = 0; i < count_; ++i) {
-    OPGRAD_REQUIRE(before[i] == after[i], dtype, " cannot hold the value ", before[i], ".");
+    // 2^63 saturates to the largest int64, which as a double is 2^63 again.
+    OPGRAD_REQUIRE(before[i] == after[i] && before[i] < 0x1p63, dtype, " cannot hold the value ",
+                   before[i], ".");
   }
   return converted;
 }

@@ -3,6 +3,8 @@
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
+#include <algorithm>
+
 #include "opgrad/framework/core/error.h"
 
 namespace opgrad {
@@ -72,12 +74,15 @@ DescLocator ParseText(std::string_view text, std::string_view file, pb::Message&
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   OPGRAD_REQUIRE(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), file,
                  ": the text is UTF-16. Save it as UTF-8.");
+  // With lines that end in a bare carriage return, the first comment would swallow the file.
+  std::string lines(text);
+  if (text.find('\n') == std::string_view::npos) std::ranges::replace(lines, '\r', '\n');
   FirstError error;
   const auto places = std::make_shared<pb::TextFormat::ParseInfoTree>();
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(places.get());
-  OPGRAD_REQUIRE(parser.ParseFromString(std::string(text), &message), file, ":", error.message);
+  OPGRAD_REQUIRE(parser.ParseFromString(lines, &message), file, ":", error.message);
   return [places, descriptor = message.GetDescriptor(), file = std::string(file)](int field,
                                                                                   int index) {
     const int line = places->GetLocation(descriptor->FindFieldByNumber(field), index).line;

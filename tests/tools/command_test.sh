@@ -43,6 +43,10 @@ prints 'prediction: float32 [1] in out/prediction.npy' \
   run "$program" 'x=[[2, 1]]' --fetch=prediction --out=out
 prints 'loss: float32 [] = 0' run "$program" 'x=[[2, 1]]' y=out/prediction.npy
 
+prints 'loss: float32 [] = 4' run "$program" -- 'x=[[2, 1]]' 'y=[0]'
+tr '\n' '\r' <"$program" >returns.pbtxt
+prints 'loss: float32 [] = 4' run returns.pbtxt 'x=[[2, 1]]' 'y=[0]'
+
 says 0 'steps in an arena' run "$program" 'x=[[2, 1]]' 'y=[0]' --v=1
 says 0 'gemm ->' profile "$program" 'x=[[2, 1]]' 'y=[0]' --fetch=loss --seconds=0 --trace=trace.json
 grep -q '"name": "gemm ->' trace.json || fail "the trace lacks the product"
@@ -57,10 +61,14 @@ says 1 'broken.pbtxt:2:8:' run broken.pbtxt
 says 1 'Did you mean "grad"?' gard
 says 1 'Did you mean "matmul"?' ops matmull
 says 1 'there is no flag --fetch' grad "$program" --fetch=loss
+says 1 '--fetch is given twice' run "$program" -fetch=w -fetch=b
 says 1 '--loss=NAME' grad "$program"
 says 1 'not a scalar' grad "$program" --loss=error
 says 1 'Did you mean "loss"?' grad "$program" --loss=los
 says 1 '"y" (float32 [-1]) is needed' run "$program" 'x=[[2, 1]]'
 says 1 'but was fed float32 [2]' run "$program" 'x=[2, 1]' 'y=[0]'
 says 1 'lists of equal length' run "$program" 'x=[[2, 1], [3]]'
+echo 'vars { name: "n" dtype: int64 }' >count.pbtxt
+says 0 '= 9223372036854775807' run count.pbtxt n=9223372036854775807 --fetch=n
+says 1 'int64 cannot hold' run count.pbtxt n=9223372036854775808 --fetch=n
 says 1 'missing.npy' run "$program" x=missing.npy

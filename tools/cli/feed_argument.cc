@@ -39,7 +39,8 @@ Tensor FromJson(const json& value) {
   };
   // Doubles would round large integers.
   const bool integers = std::ranges::all_of(numbers, [](const json* number) {
-    return number->is_number_integer() && (*number <= 0 || number->get<int64_t>() > 0);
+    return number->is_number_unsigned() ? number->get<uint64_t>() <= INT64_MAX
+                                        : number->is_number_integer();
   });
   return integers ? read(int64_t{}) : read(double{});
 }

@@ -2,6 +2,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "opgrad/framework/io/operator_file.h"
@@ -45,9 +46,9 @@ void CheckFlags(const Command& command, const std::vector<std::string_view>& wor
   const std::vector<std::string> known = FlagsOf(command);
   std::set<std::string> seen;
   for (std::string_view word : words) {
-    if (word == "--") break;
-    if (!word.starts_with("--")) continue;
-    std::string name(word.substr(2, word.find('=') - 2));
+    const size_t dashes = word.starts_with("--") ? 2 : 1;
+    if (word.size() <= dashes || word[0] != '-' || std::isdigit(uint8_t(word[1])) != 0) continue;
+    std::string name(word.substr(dashes, word.find('=') - dashes));
     std::ranges::replace(name, '-', '_');
     OPGRAD_REQUIRE(std::ranges::count(known, name) > 0, "there is no flag --", name, ".",
                    Suggest(name, known));
@@ -66,7 +67,11 @@ const Command& FindCommand(std::string_view name) {
 }
 
 int Main(int argc, char** argv) {
-  const std::vector<std::string_view> words(argv + 1, argv + argc);
+  // gflags would put what follows "--" ahead of the arguments before it.
+  char** const flags_end = std::find(argv + 1, argv + argc, std::string_view("--"));
+  const std::vector<std::string_view> words(argv + 1, flags_end);
+  const std::vector<std::string> plain(std::min(flags_end + 1, argv + argc), argv + argc);
+  argc = static_cast<int>(flags_end - argv);
   const auto is_help = [](std::string_view word) { return word == "--help" || word == "-h"; };
   if (words.empty() || is_help(words[0]) || words[0] == "help") {
     PrintOverview(words.empty() ? stderr : stdout);
@@ -88,6 +93,7 @@ int Main(int argc, char** argv) {
 
   Invocation invocation{.arguments = {argv + 1, argv + argc}};
   invocation.arguments.erase(std::ranges::find(invocation.arguments, command.name));
+  std::ranges::copy(plain, std::back_inserter(invocation.arguments));
   for (const std::string& path : SplitList(FLAGS_plugin)) {
     std::ranges::copy(LoadOperators(path), std::back_inserter(invocation.plugin_ops));
   }

@@ -23,6 +23,7 @@ TEST(Tensor, ReadsNestedLists) {
 TEST(Tensor, RefusesRaggedListsAndValuesThatDoNotFit) {
   EXPECT_ERROR(Tensor::Of({{1, 2}, {3}}), "ragged");
   EXPECT_ERROR(Tensor::Of({1.5}, DType::kInt64), "int64 cannot hold the value 1.5");
+  EXPECT_ERROR(Tensor::Of({0x1p63}, DType::kInt64), "int64 cannot hold");
   EXPECT_ERROR(Tensor::Of({256}, DType::kUint8), "uint8 cannot hold the value 256");
 }
 
