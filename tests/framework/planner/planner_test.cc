@@ -141,6 +141,41 @@ TEST(Planner, ComputesNothingForAShape) {
   EXPECT_THAT(PlanFor(x, FillConstantBatchSizeLike(Exp(x), {-1, 7})), Not(HasSubstr("exp")));
 }
 
+TEST(Planner, EndsAChainInItsSums) {
+  const Var x = Program().Input("x", {-1, 100}), y = Exp(x);
+  const std::string plan = PlanFor(x, Sum(y, 0) + Sum(y * x));
+  EXPECT_THAT(plan, HasSubstr(": exp + "));
+  EXPECT_THAT(plan, Not(HasSubstr("[1000, 100]")));
+}
+
+TEST(Planner, FusedSumsOfMillionsOfFloatsStayAccurate) {
+  const Var x = Program().Input("x", {-1, 3}), y = x + 1000;
+  const auto sums =
+      Executor(x.program()).Run({{x, Tensor::Full({1500001, 3}, 0.1)}}, {Sum(y), Sum(y, 0)});
+  const double column = 1500001.0 * (0.1F + 1000);
+  EXPECT_THAT(sums[0], Holds(3 * column, 5e-7));
+  EXPECT_THAT(sums[1], Holds({column, column, column}, 5e-7));
+}
+
+TEST(Planner, ReadsSlicesAndTransposesWhereTheyLie) {
+  const Var x = Program().Input("x", {-1, 100});
+  const Vars halves = Split(x, 2, 1);
+  const std::string plan = PlanFor(x, MatMul(Transpose(halves[0]), Tanh(halves[1])));
+  EXPECT_THAT(plan,
+              ::testing::AllOf(HasSubstr("2 steps"), HasSubstr(": tanh"), HasSubstr(": gemm")));
+}
+
+TEST(Planner, JoinsTheThinProductsOfASharedWeightsGradient) {
+  const Program program;
+  const Var w = program.Parameter("w", {9, 9}, Init::Normal(0, 0.3), DType::kFloat64);
+  Var h = program.Parameter("h", {2, 9}, Init::Normal(0, 1), DType::kFloat64);
+  for (int step = 0; step < 4; ++step) h = Tanh(MatMul(h, w));
+  const Var dw = Grad(Sum(h) + Sum(w * w), {w})[0];
+  Executor tuned(program), reference(program, {}, {.backend = Backend::kReference});
+  EXPECT_THAT(tuned.Run({}, {dw})[0], Holds(reference.Run({}, {dw})[0], 1e-12));
+  EXPECT_THAT(tuned.DescribeLastPlan(), HasSubstr("concat -> [8, 9]"));
+}
+
 TEST(Planner, ReusesTheArena) {
   const Var x = Program().Input("x", {-1, 100});
   Var y = x;
