@@ -130,7 +130,7 @@ class OpBuilder {
   OpBuilder& View();
 
   // Promises that the kernels cannot fail, and are right if `output` is the memory of `input`. If
-  // that input is state which the output replaces, it is then updated without a copy.
+  // that input is state that the output replaces, or is read no more, it is then overwritten.
   OpBuilder& InPlace(std::string_view output, std::string_view input);
 
   // The result does not follow from inputs and attributes alone, so the op is never merged with

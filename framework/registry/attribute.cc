@@ -62,13 +62,14 @@ size_t Attribute::size() const {
   return values_->ints.size() + values_->floats.size() + values_->strings.size();
 }
 
-Attribute Attribute::As(AttrType wanted) const {
-  OPGRAD_REQUIRE(type() != ListOf(AttrType::kTensor),
+Attribute Attribute::As(AttrType type) const {
+  const AttrType given = values_->type;
+  OPGRAD_REQUIRE(given != ListOf(AttrType::kTensor),
                  "a list must hold bools, numbers, strings or dtypes, all of one kind.");
-  if (type() == wanted) return *this;
-  const AttrType::Element from = type().element, to = wanted.element;
+  if (given == type) return *this;
+  const AttrType::Element from = given.element, to = type.element;
   Values result = *values_;
-  result.type = wanted;
+  result.type = type;
   if (from == AttrType::kInt && to == AttrType::kFloat) {
     result.floats.assign(result.ints.begin(), result.ints.end());
     result.ints.clear();
@@ -77,11 +78,11 @@ Attribute Attribute::As(AttrType wanted) const {
       result.ints.push_back(static_cast<int64_t>(ParseDType(name)));
     }
     result.strings.clear();
-  } else if (from != to && !(type().list && size() == 0)) {
-    result.type = type();
+  } else if (from != to && !(given.list && size() == 0)) {
+    result.type = given;
   }
-  OPGRAD_REQUIRE(result.type == wanted && (wanted.list || !type().list), "its type is ", wanted,
-                 ", but it was given the ", type(), " ", *this, ".");
+  OPGRAD_REQUIRE(result.type == type && (type.list || !given.list), "its type is ", type,
+                 ", but it was given the ", given, " ", *this, ".");
   return Attribute(std::move(result));
 }
 

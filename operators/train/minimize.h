@@ -47,6 +47,14 @@ class ParameterUpdate {
 //   });
 using Optimizer = std::function<void(const ParameterUpdate&)>;
 
+// A list that may be absent, which is not the same as empty. It takes {a, b}, as Vars does.
+struct OptionalVars : std::optional<Vars> {
+  OptionalVars() = default;
+  OptionalVars(std::initializer_list<Var> vars) : optional(vars) {}
+  OptionalVars(const Vars& vars) : optional(vars) {}
+  OptionalVars(const std::optional<Vars>& vars) : optional(vars) {}
+};
+
 struct OptimizerOptions {
   // Of the update; by default a fresh one. Programs on one scope that give a parameter the same
   // update share its moments.
@@ -54,7 +62,7 @@ struct OptimizerOptions {
 
   // Those to train. By default, Minimize takes every parameter that the loss has a gradient for,
   // and ApplyGradients all that it is given.
-  std::optional<Vars> parameters;
+  OptionalVars parameters;
 
   // Scales the gradients down together when their norm exceeds this. See ClipByGlobalNorm.
   std::optional<double> max_gradient_norm;

@@ -52,9 +52,8 @@ TEST_P(Training, TwoOptimizersStepAtTheirOwnRates) {
   const Var g = program_.Parameter("generator.w", Tensor::Of(0));
   const Var d = program_.Parameter("critic.w", Tensor::Of(0));
   const Var score = 3 * g + 7 * d;
-  const std::string generator =
-      Minimize(-score, Adam{.learning_rate = 0.1}, {.parameters = Vars{g}});
-  const std::string critic = Minimize(score, Adam{.learning_rate = 0.01}, {.parameters = Vars{d}});
+  const std::string generator = Minimize(-score, Adam{.learning_rate = 0.1}, {.parameters = {g}});
+  const std::string critic = Minimize(score, Adam{.learning_rate = 0.01}, {.parameters = {d}});
   Executor executor = MakeExecutor();
   for (int round = 0; round < 4; ++round) {
     for (int step = 0; step < 5; ++step) executor.Run({}, {}, Updates({critic}));
