@@ -30,9 +30,13 @@ def jax_step(work: Workload) -> Step:
         return u, first, second
 
     f = SimpleNamespace(
-        tanh=jnp.tanh, relu=jax.nn.relu, sigmoid=jax.nn.sigmoid,
+        tanh=jnp.tanh,
+        relu=jax.nn.relu,
+        sigmoid=jax.nn.sigmoid,
         softplus=lambda x: jnp.where(x > 20, x, jnp.log1p(jnp.exp(x))),  # faster than jax.nn's
-        cross_entropy=cross_entropy, max_pool2x2=max_pool2x2, derivatives=derivatives,
+        cross_entropy=cross_entropy,
+        max_pool2x2=max_pool2x2,
+        derivatives=derivatives,
         gelu=lambda x: jax.nn.gelu(x, approximate=False),
         zeros=lambda *shape: jnp.zeros(shape),
         linear=lambda x, w, b: (x.reshape(-1, len(w)) @ w + b).reshape(*x.shape[:-1], -1),

@@ -4,9 +4,10 @@ from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
+from workloads import Step, Workload
+
 import opgrad as og
 from opgrad import ops
-from workloads import Step, Workload
 
 
 def derivatives(field: Any, points: og.Var) -> tuple[og.Var, og.Var, og.Var]:

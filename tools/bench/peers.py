@@ -110,7 +110,9 @@ def dump(work: Workload, step: Step, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("action", choices=["time", "compare", "dump"])
     parser.add_argument("workload", choices=WORKLOADS, nargs="?")
     parser.add_argument("rest", nargs="*", metavar="DIR or size=value")

@@ -12,6 +12,7 @@ from workloads import Step, Workload
 
 def onednn_linear() -> Callable[..., Any]:
     """A linear layer on PyTorch's private oneDNN operator: its default, MKL, is slow on AMD."""
+
     def product(x: Any, w: Any, b: Any = None) -> Any:
         return torch.ops.mkldnn._linear_pointwise(x, w.T, b, "none", [], "")
 
@@ -47,9 +48,15 @@ def torch_step(work: Workload, compiled: bool = False, onednn: bool = False) -> 
         return u, first, second
 
     f = SimpleNamespace(
-        tanh=torch.tanh, relu=F.relu, gelu=F.gelu, sigmoid=torch.sigmoid, softplus=F.softplus,
-        zeros=torch.zeros, cross_entropy=F.cross_entropy,
-        causal_attention=attention, derivatives=derivatives,
+        tanh=torch.tanh,
+        relu=F.relu,
+        gelu=F.gelu,
+        sigmoid=torch.sigmoid,
+        softplus=F.softplus,
+        zeros=torch.zeros,
+        cross_entropy=F.cross_entropy,
+        causal_attention=attention,
+        derivatives=derivatives,
         linear=onednn_linear() if onednn else lambda x, w, b: F.linear(x, w.T, b),
         conv3x3=lambda x, w: F.conv2d(x, w.to(memory_format=torch.channels_last), padding=1),
         batch_norm=lambda x, scale, b: F.batch_norm(x, None, None, scale, b, training=True),

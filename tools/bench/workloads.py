@@ -1,7 +1,7 @@
 """The benchmark's training workloads, each defined once over a small set of array functions.
 
 A workload takes its sizes as keyword arguments and returns a `Workload`. Its `loss(f, p, b)` gets
-the array functions `f` (see the *_peer.py files), the parameters and the batch. Everything is float32.
+the array functions `f` (see *_peer.py), the parameters and the batch. Everything is float32.
 """
 
 from collections.abc import Callable
@@ -102,7 +102,15 @@ def convnet(rng: Generator, batch: int = 64, width: int = 32, side: int = 28) ->
     return Workload(params, data, loss, "momentum", 1e-3, flops)
 
 
-def transformer(rng: Generator, batch: int = 8, width: int = 256, length: int = 128, heads: int = 4, layers: int = 2, vocabulary: int = 256) -> Workload:
+def transformer(
+    rng: Generator,
+    batch: int = 8,
+    width: int = 256,
+    length: int = 128,
+    heads: int = 4,
+    layers: int = 2,
+    vocabulary: int = 256,
+) -> Workload:
     """A pre-norm causal language model with exact gelu."""
     if width % heads:
         raise ValueError("heads must divide width")
@@ -151,7 +159,9 @@ def recurrent(rng: Generator, batch: int = 32, width: int = 128, length: int = 3
     return Workload(params, data, loss, "adam", 1e-3, flops)
 
 
-def click_model(rng: Generator, batch: int = 512, width: int = 256, slots: int = 26, rows: int = 1_000_000) -> Workload:
+def click_model(
+    rng: Generator, batch: int = 512, width: int = 256, slots: int = 26, rows: int = 1_000_000
+) -> Workload:
     """Click prediction over a large table: only the rows that were read may be touched."""
     widths = [slots * 16, width, width // 2, 1]
     params = stack(rng, widths) | {"table": normal(rng, rows, 16, scale=0.1)}
@@ -161,7 +171,7 @@ def click_model(rng: Generator, batch: int = 512, width: int = 256, slots: int =
         return (f.softplus(logit) - b["clicked"] * logit).mean()
 
     clicked = rng.integers(0, 2, (batch, 1)).astype(np.float32)
-    data = {"ids": rng.integers(0, rows, (batch, slots)), "clicked": clicked}
+    data: Arrays = {"ids": rng.integers(0, rows, (batch, slots)), "clicked": clicked}
     flops = 6 * batch * sum(a * b for a, b in pairwise(widths))
     return Workload(params, data, loss, "sgd", 0.5, flops, table="table")
 
@@ -197,6 +207,13 @@ def custom_activation(rng: Generator, batch: int = 2048, width: int = 1024) -> W
 WORKLOADS: dict[str, Callable[..., Workload]] = {
     make.__name__: make
     for make in (
-        tiny_mlp, mlp, convnet, transformer, recurrent, click_model, burgers, custom_activation
+        tiny_mlp,
+        mlp,
+        convnet,
+        transformer,
+        recurrent,
+        click_model,
+        burgers,
+        custom_activation,
     )
 }
