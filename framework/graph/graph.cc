@@ -1,6 +1,7 @@
 #include "opgrad/framework/graph/graph.h"
 
 #include <algorithm>
+#include <atomic>
 #include <unordered_set>
 
 #include "opgrad/framework/graph/builtin_ops.h"
@@ -30,8 +31,7 @@ std::string ToString(const Origin& origin) {
   return StrCat("op ", origin.index, " (", origin.type, MadeAt(origin.at), ")");
 }
 
-Graph::Graph(Role role)
-    : role_(role), lineage_(role == kProgram ? std::make_shared<int>() : nullptr) {}
+Graph::Graph(Role role) : role_(role) {}
 
 Vars Graph::Handles(const std::vector<VarId>& ids) {
   Vars handles;
@@ -44,7 +44,8 @@ VarId Graph::AddVar(const VarNode& node) {
   if (role_ == kProgram && !node.name.empty()) {
     OPGRAD_REQUIRE(names_.try_emplace(node.name, id).second, "the name is already in use.");
   }
-  vars.push_back(node);
+  static std::atomic<uint64_t> stamps = 0;
+  vars.emplace_back(node).stamp = ++stamps;
   return id;
 }
 
@@ -179,8 +180,8 @@ std::string Graph::FreshName(std::string_view stem) {
 }
 
 VarId Graph::Resolve(const Var& var) const {
-  const Graph& owner = var.graph();
-  const bool same = &owner == this || (owner.lineage_ == lineage_ && Find(var.name()) == var.id());
+  const uint64_t stamp = var.graph().vars[var.id()].stamp;
+  const bool same = var.id() < vars.size() && vars[var.id()].stamp == stamp;
   OPGRAD_REQUIRE(same, Quoted(var.name()), " belongs to another program.");
   return var.id();
 }
@@ -198,12 +199,14 @@ Graph::Transaction::Transaction(Graph& graph)
     : graph_(&graph),
       vars_(graph.vars.size()),
       ops_(graph.ops.size()),
-      updates_(graph.updates.size()) {}
+      updates_(graph.updates.size()),
+      next_stream_(graph.next_stream) {}
 
 Graph::Transaction::~Transaction() {
   if (graph_ == nullptr) return;
   graph_->ops.resize(ops_);
   graph_->updates.resize(updates_);
+  graph_->next_stream = next_stream_;
   for (size_t id = vars_; id < graph_->vars.size(); ++id) graph_->Remove(static_cast<VarId>(id));
 }
 

@@ -36,6 +36,7 @@ struct VarNode {
   std::shared_ptr<const Init> init;     // Of state.
   std::shared_ptr<const Tensor> value;  // If it is known before the run.
   std::shared_ptr<const Alias> alias;
+  uint64_t stamp = 0;  // Unique in the process, and kept by copies of the graph.
 };
 
 // The op of the user's program that a planned op comes from.
@@ -115,6 +116,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
    private:
     Graph* graph_;
     size_t vars_, ops_, updates_;
+    int64_t next_stream_;
   };
 
   std::deque<VarNode> vars;
@@ -130,7 +132,6 @@ class Graph : public std::enable_shared_from_this<Graph> {
   void Remove(VarId id);
 
   Role role_;
-  std::shared_ptr<const int> lineage_;  // Shared with copies.
   std::map<std::string, VarId, std::less<>> names_;
   std::map<std::string, int, std::less<>> fresh_counts_;
 };

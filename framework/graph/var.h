@@ -43,7 +43,7 @@ class Var {
 
   const std::string& name() const;
 
-  // Renames the variable, for files, messages and fetching by name.
+  // Renames the variable, for files, messages and fetching by name. In a body it does nothing.
   Var Named(std::string_view name) const;
 
   // No gradient flows to or through a variable with this mark.

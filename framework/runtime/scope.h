@@ -16,7 +16,8 @@ struct ScopeState;
 // scope share the state that they name alike, and every change is seen by the next run.
 //
 // A Scope is a handle: copies share the state. It is safe to use from several threads. Runs that
-// only read it overlap, and whatever writes it waits for its turn.
+// only read it overlap, and whatever writes it waits for its turn. A kernel may read the scope of
+// its own run; changing it is an Error.
 class Scope {
  public:
   using Values = std::map<std::string, Tensor, std::less<>>;

@@ -71,6 +71,25 @@ TEST(Program, RefusesBadDeclarations) {
   EXPECT_ERROR(Var().shape(), "the Var is empty");
 }
 
+TEST(Program, ACopyTakesOnlyTheVarsThatItWasCopiedWith) {
+  const Program program;
+  const Var x = program.Constant(2, DType::kFloat32), before = -x;
+  const Program copy = program.Clone();
+  const Var after = x * x, twin = copy.var(before.name()) * copy.var(x.name());
+  ASSERT_EQ(after.name(), twin.name());
+  EXPECT_THAT(Executor(copy).Run({}, {before})[0], Holds(-2));
+  EXPECT_ERROR(Executor(copy).Run({}, {after}), "belongs to another program");
+}
+
+TEST(Program, ARefusedRandomOpUsesNoStream) {
+  const Program program, clean;
+  EXPECT_ERROR(Apply(program, "uniform", {}, {{"shape", {-2}}}), "negative size");
+  const auto draw = [](const Program& p) {
+    return Executor(p).Run({}, {Apply(p, "uniform", {}, {{"shape", {3}}})})[0].ToVector();
+  };
+  EXPECT_EQ(draw(program), draw(clean));
+}
+
 TEST(Program, GivesFreshNames) {
   const Program program;
   program.State("layer_0.w", {});
