@@ -1,8 +1,7 @@
 #include "opgrad/framework/registry/registry.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
+#include <functional>
 #include <list>
 #include <map>
 #include <mutex>
@@ -13,6 +12,10 @@
 #include "opgrad/framework/registry/complete_record.h"
 #include "opgrad/framework/registry/open_library.h"
 #include "opgrad/version.h"
+
+// The linker puts these at the two ends of this library. dladdr would search its symbols on each
+// call.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 
 namespace opgrad {
 namespace {
@@ -117,10 +120,8 @@ class Current {
 
 // A record's file name is a string in the library that holds its source.
 bool IsBuiltIn(const OpRecord& record) {
-  Dl_info theirs{}, ours{};
-  dladdr(record.def.location.file, &theirs);
-  dladdr(Here::current().file_name(), &ours);
-  return theirs.dli_fbase == ours.dli_fbase;
+  const char* file = record.def.location.file;
+  return std::less_equal()(+__ehdr_start, file) && std::less()(file, +_end);
 }
 
 }  // namespace

@@ -143,9 +143,9 @@ std::string Manual(const std::vector<const OpDef*>& ops) {
       "Generated from the operators' records by `opgrad ops --markdown > docs/operators.md`.\n"
       "`opgrad check` runs every example.\n\n"
       "Inputs share one dtype unless they name their own. Elementwise operators broadcast as in\n"
-      "NumPy, and a negative axis counts from the end. Each operator has a C++ function of its "
-      "name in\n"
-      "CamelCase, declared in its family's folder under `operators/`.\n\n";
+      "NumPy, and a negative axis counts from the end. An operator's C++ function has its name in\n"
+      "CamelCase, and is declared in its family's folder under `operators/`. Optimizers are used\n"
+      "through `Minimize`. Parts of other operators, such as `unslice`, have only `Apply`.\n\n";
   const auto families = ByFamily(ops);
   for (const auto& [family, defs] : families) {
     std::vector<std::string> links;
