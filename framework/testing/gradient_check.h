@@ -1,6 +1,6 @@
 // Compares derivatives with finite differences, for any function of Vars:
 //
-//   const CheckResult result = CheckBackward([](Var x, Var w) { return Tanh(Matmul(x, w)); },
+//   const CheckResult result = CheckBackward([](Var x, Var w) { return Tanh(MatMul(x, w)); },
 //                                            {{"x", x_values}, {"w", w_values}});
 //   if (!result) std::cerr << result;
 //
