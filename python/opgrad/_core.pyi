@@ -396,6 +396,28 @@ class Scope:
     @step.setter
     def step(self, arg: int, /) -> None: ...
 
+class StepTime:
+    """What one step of a plan did, and how long it took."""
+
+    @property
+    def label(self) -> str:
+        """The ops that it does, and what it writes."""
+
+    @property
+    def place(self) -> str:
+        """Where its op was made. Empty for fused ops and copies."""
+
+    @property
+    def seconds(self) -> float: ...
+
+    @property
+    def flops(self) -> float:
+        """0 unless its kernel counts them."""
+
+    @property
+    def bytes(self) -> int:
+        """Of its inputs and outputs."""
+
 class Executor:
     """Runs a program on a scope. Threads that share one take turns."""
 
@@ -408,6 +430,9 @@ class Executor:
         """
         Computes the fetches and applies the named updates, by default all, without the GIL. `step` draws random numbers as at that step. If it raises, no state has changed.
         """
+
+    def profile(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None) -> list[StepTime]:
+        """Runs once, and returns the time of each step in place of the fetches."""
 
     @property
     def program(self) -> Program: ...

@@ -45,27 +45,21 @@ class SharedExecutor {
       : program_(program),
         executor_(Make(scope.value_or(Scope()), {ParseBackend(backend), threads})) {}
 
-  Results Run(const std::optional<Feeds>& given_feeds, const Fetches& given_fetches,
+  Results Run(const std::optional<Feeds>& feeds, const Fetches& fetches,
               std::optional<std::vector<std::string>> updates, std::optional<int64_t> step) {
-    std::vector<nb::object> owners;
-    std::vector<Feed> feeds;
-    if (given_feeds) {
-      const nb::dict values = ToDict(*given_feeds);
-      owners.reserve(values.size());
-      feeds.reserve(values.size());
-      for (const auto& [key, value] : values) feeds.push_back(ToFeed(key, value, owners));
-    }
-    OPGRAD_REQUIRE(IsList(given_fetches), "the fetches must be a list, not ", KindOf(given_fetches),
-                   ".");
-    std::vector<Fetch> fetches;
-    fetches.reserve(nb::len(given_fetches));
-    for (nb::handle fetch : given_fetches) fetches.emplace_back(ToVarRef(fetch));
-
-    const std::vector<Tensor> tensors =
-        InTurn([&] { return executor_.Run(feeds, fetches, {std::move(updates), step}); });
+    const Arguments given = Convert(feeds, fetches);
+    const std::vector<Tensor> tensors = InTurn(
+        [&] { return executor_.Run(given.feeds, given.fetches, {std::move(updates), step}); });
     nb::list results;
     for (const Tensor& tensor : tensors) results.append(ToNumpy(tensor));
     return nb::borrow<Results>(results);
+  }
+
+  std::vector<StepTime> Profile(const std::optional<Feeds>& feeds, const Fetches& fetches,
+                                std::optional<std::vector<std::string>> updates) {
+    const Arguments given = Convert(feeds, fetches);
+    return InTurn(
+        [&] { return executor_.Profile(given.feeds, given.fetches, {std::move(updates)}); });
   }
 
   Scope scope() const { return executor_.scope(); }
@@ -78,6 +72,28 @@ class SharedExecutor {
   }
 
  private:
+  struct Arguments {
+    std::vector<nb::object> owners;  // Of the feeds' memory.
+    std::vector<Feed> feeds;
+    std::vector<Fetch> fetches;
+  };
+
+  Arguments Convert(const std::optional<Feeds>& feeds, const Fetches& fetches) const {
+    Arguments given;
+    if (feeds) {
+      const nb::dict values = ToDict(*feeds);
+      given.owners.reserve(values.size());
+      given.feeds.reserve(values.size());
+      for (const auto& [key, value] : values) {
+        given.feeds.push_back(ToFeed(key, value, given.owners));
+      }
+    }
+    OPGRAD_REQUIRE(IsList(fetches), "the fetches must be a list, not ", KindOf(fetches), ".");
+    given.fetches.reserve(nb::len(fetches));
+    for (nb::handle fetch : fetches) given.fetches.emplace_back(ToVarRef(fetch));
+    return given;
+  }
+
   Executor Make(const Scope& scope, const ExecutorOptions& options) const {
     const Reading reading(program_);
     return ReleasingGil([&] { return Executor(program_, scope, options); });
@@ -171,6 +187,12 @@ void BindScope(nb::module_& module) {
 
 void BindRuntime(nb::module_& module) {
   BindScope(module);
+  nb::class_<StepTime>(module, "StepTime", "What one step of a plan did, and how long it took.")
+      .def_ro("label", &StepTime::label, "The ops that it does, and what it writes.")
+      .def_ro("place", &StepTime::place, "Where its op was made. Empty for fused ops and copies.")
+      .def_ro("seconds", &StepTime::seconds)
+      .def_ro("flops", &StepTime::flops, "0 unless its kernel counts them.")
+      .def_ro("bytes", &StepTime::bytes, "Of its inputs and outputs.");
   nb::class_<SharedExecutor>(module, "Executor",
                              "Runs a program on a scope. Threads that share one take turns.")
       .def(nb::init<const Program&, const std::optional<Scope>&, std::string_view, int>(),
@@ -181,6 +203,9 @@ void BindRuntime(nb::module_& module) {
            nb::kw_only(), "updates"_a = nb::none(), "step"_a = nb::none(),
            "Computes the fetches and applies the named updates, by default all, without the GIL. "
            "`step` draws random numbers as at that step. If it raises, no state has changed.")
+      .def("profile", &SharedExecutor::Profile, "feeds"_a = nb::none(), "fetches"_a = nb::tuple(),
+           nb::kw_only(), "updates"_a = nb::none(),
+           "Runs once, and returns the time of each step in place of the fetches.")
       .def_prop_ro("program", &SharedExecutor::program)
       .def_prop_ro("scope", &SharedExecutor::scope)
       .def_prop_ro("plans_made", &SharedExecutor::plans_made)

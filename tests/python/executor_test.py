@@ -207,3 +207,13 @@ def test_threads_share_an_executor_a_scope_and_a_growing_program(program, switch
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert executor.scope["count"] == 4 * 149
+
+
+def test_profile_times_each_step_and_counts_its_work():
+    program = og.Program()
+    x = program.input("x", (-1, 3), "float32")
+    y = og.ops.tanh(x @ program.parameter("w", np.ones((3, 5), "float32")))
+    steps = og.Executor(program).profile({"x": np.ones((4, 3), "float32")}, [y])
+    assert all(step.seconds > 0 for step in steps)
+    assert sum(step.flops for step in steps) == 2 * 4 * 3 * 5
+    assert "tanh" in steps[-1].label
