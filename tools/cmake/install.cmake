@@ -15,6 +15,10 @@ install(FILES opgrad.h ${OPGRAD_INCLUDE_DIR}/opgrad/version.h DESTINATION ${head
 install(DIRECTORY framework operators proto ${OPGRAD_INCLUDE_DIR}/opgrad/proto
         DESTINATION ${headers} FILES_MATCHING PATTERN *.h PATTERN *.proto)
 install(FILES framework/testing/gtest/main.cc DESTINATION ${headers}/framework/testing/gtest)
+if(TARGET opgrad_onnx)
+  install(TARGETS opgrad_onnx EXPORT opgrad)
+  install(FILES tools/onnx/onnx.h DESTINATION ${headers}/tools/onnx)
+endif()
 
 # The package lies beside the library in the build tree too, where `opgrad new-op` looks for it.
 set(package ${PROJECT_BINARY_DIR}/cmake/opgrad)
