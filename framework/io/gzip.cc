@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/core/limits.h"
 
 namespace opgrad {
 
@@ -22,6 +23,7 @@ std::string Gunzip(std::string_view bytes, int64_t most) {
   std::string contents;
   while (contents.size() < most) {
     const int64_t size = std::ssize(contents), offered = std::min(std::ssize(bytes), kStep);
+    RequireMemory(size, "its uncompressed data");
     contents.resize(std::min(size + kStep, most));
     stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
     stream.avail_in = offered;

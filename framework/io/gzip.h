@@ -6,6 +6,9 @@
 
 namespace opgrad {
 
+// Deflate, the method of gzip and zip, cannot pack more bytes than this into one.
+inline constexpr int64_t kMostDeflated = 1032;
+
 bool IsGzip(std::string_view bytes);
 
 // The uncompressed contents, cut short at `most` bytes. Memory grows with what is really there, so

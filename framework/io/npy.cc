@@ -88,9 +88,7 @@ void ReadType(HeaderReader& reader, StoredArray& array) {
   if (reader.Accept("[")) FailOnStoredType("structured");
   const std::string_view whole = reader.ReadString();
   std::string_view text = whole;
-  array.byte_order = text.starts_with('<')   ? std::endian::little
-                     : text.starts_with('>') ? std::endian::big
-                                             : std::endian::native;
+  array.byte_order = text.starts_with('>') ? std::endian::big : std::endian::little;
   if (text.find_first_of("<>|=") == 0) text.remove_prefix(1);
   for (const auto& [kind, name] : kOtherKinds) {
     if (text.starts_with(kind)) FailOnStoredType(name);
@@ -111,6 +109,8 @@ bool IsNpy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 StoredArray ParseNpyHeader(std::string_view bytes) {
   StoredArray array{.offset = kMagic.size()};
   const auto take = [&](uint64_t count) {
+    OPGRAD_REQUIRE(array.offset + count <= kMaxNpyHeaderBytes, "its header claims ", count,
+                   " bytes, and the limit is 65535.");
     OPGRAD_REQUIRE(count <= bytes.size() - array.offset, "it is truncated inside its header.");
     return bytes.substr(std::exchange(array.offset, array.offset + count), count);
   };
@@ -138,24 +138,19 @@ StoredArray ParseNpyHeader(std::string_view bytes) {
   return array;
 }
 
-std::string EncodeNpy(const Tensor& tensor) {
+std::string EncodeNpyHeader(const TensorType& tensor_type) {
   constexpr int64_t kDataAlignment = 64;
   constexpr int64_t kPrefixBytes = kMagic.size() + 4;  // Then a version and the header's length.
-  const StoredType type = StoredTypeOf(tensor.dtype());
-  const char order = type.size == 1 ? '|' : std::endian::native == std::endian::little ? '<' : '>';
+  const StoredType type = StoredTypeOf(tensor_type.dtype);
+  const char order = type.size == 1 ? '|' : '<';
   std::vector<std::string> sizes;
-  for (int64_t size : tensor.shape()) sizes.push_back(StrCat(size));
+  for (int64_t size : tensor_type.shape) sizes.push_back(StrCat(size));
   std::string header = StrCat("{'descr': '", std::string{order, type.kind}, type.size,
                               "', 'fortran_order': False, 'shape': (", Join(sizes),
-                              tensor.rank() == 1 ? "," : "", "), }");
+                              tensor_type.shape.rank() == 1 ? "," : "", "), }");
   header.append(kDataAlignment - 1 - (kPrefixBytes + header.size()) % kDataAlignment, ' ');
   header += '\n';
-
-  std::string bytes(kMagic);
-  bytes += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  bytes += header;
-  bytes.append(static_cast<const char*>(tensor.Packed().raw_data()), tensor.bytes());
-  return bytes;
+  return StrCat(kMagic, std::string{1, 0}, EncodeLittleEndian(header.size(), 2), header);
 }
 
 }  // namespace opgrad

@@ -1,64 +1,96 @@
 #include "opgrad/framework/io/stored_array.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <cstring>
-#include <limits>
+#include <span>
 
 #include "opgrad/framework/core/error.h"
 
 namespace opgrad {
 namespace {
 
+static_assert(std::endian::native == std::endian::little,
+              "Files are read and written as they lie.");
+
 struct Float16 {
+  // A float's exponent has a bias that is greater by 112, and a largest value, for infinity and
+  // NaN, that is greater by 224. Subnormal values count units of 2^-24.
   explicit operator float() const {
-    const int exponent = (bits >> 10) & 31, fraction = bits & 1023;
-    float size = fraction == 0 ? std::numeric_limits<float>::infinity()
-                               : std::numeric_limits<float>::quiet_NaN();
-    if (exponent == 0) {
-      size = std::ldexp(static_cast<float>(fraction), -24);
-    } else if (exponent < 31) {
-      size = std::ldexp(static_cast<float>(1024 + fraction), exponent - 25);
-    }
-    return (bits >> 15) != 0 ? -size : size;
+    const uint32_t size = bits & 0x7FFFU, sign = (bits & 0x8000U) << 16;
+    const uint32_t rebiased = (size << 13) + ((size >= 0x7C00 ? 224U : 112U) << 23);
+    const auto subnormal = std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F);
+    return std::bit_cast<float>(sign | (size < 0x400 ? subnormal : rebiased));
   }
 
   uint16_t bits;
 };
 
+struct BFloat16 {
+  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+  uint16_t bits;
+};
+
 template <typename Stored, typename T>
-Tensor DecodeElements(const char* data, const Shape& shape, std::endian byte_order) {
-  Tensor tensor(DTypeOf<T>(), shape);
-  T* out = tensor.mutable_data<T>();
-  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    std::array<char, sizeof(Stored)> element;
-    std::memcpy(element.data(), data + i * sizeof(Stored), sizeof(Stored));
-    if (byte_order != std::endian::native) std::ranges::reverse(element);
+void DecodeElements(const char* data, int64_t count, void* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    Stored element;
+    std::memcpy(&element, data + i * sizeof(Stored), sizeof(Stored));
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here.
-    out[i] = static_cast<T>(std::bit_cast<Stored>(element));
+    static_cast<T*>(out)[i] = static_cast<T>(element);
   }
-  return tensor;
 }
 
 struct Decoder {
   StoredType type;
-  Tensor (*decode)(const char* data, const Shape& shape, std::endian byte_order);
+  DType dtype;
+  void (*decode)(const char* data, int64_t count, void* out);
+  bool copies;  // The stored bits are the tensor's.
 };
 
+template <typename Stored, typename T>
+constexpr Decoder DecoderOf(StoredType::Kind kind) {
+  return {
+      {kind, sizeof(Stored)}, DTypeOf<T>(), DecodeElements<Stored, T>, std::is_same_v<Stored, T>};
+}
+
 constexpr Decoder kDecoders[] = {
-    {{StoredType::kBool, 1}, DecodeElements<uint8_t, bool>},
-    {{StoredType::kSigned, 1}, DecodeElements<int8_t, int32_t>},
-    {{StoredType::kSigned, 2}, DecodeElements<int16_t, int32_t>},
-    {{StoredType::kSigned, 4}, DecodeElements<int32_t, int32_t>},
-    {{StoredType::kSigned, 8}, DecodeElements<int64_t, int64_t>},
-    {{StoredType::kUnsigned, 1}, DecodeElements<uint8_t, uint8_t>},
-    {{StoredType::kUnsigned, 2}, DecodeElements<uint16_t, int32_t>},
-    {{StoredType::kUnsigned, 4}, DecodeElements<uint32_t, int64_t>},
-    {{StoredType::kFloat, 2}, DecodeElements<Float16, float>},
-    {{StoredType::kFloat, 4}, DecodeElements<float, float>},
-    {{StoredType::kFloat, 8}, DecodeElements<double, double>},
+    DecoderOf<uint8_t, bool>(StoredType::kBool),
+    DecoderOf<int8_t, int32_t>(StoredType::kSigned),
+    DecoderOf<int16_t, int32_t>(StoredType::kSigned),
+    DecoderOf<int32_t, int32_t>(StoredType::kSigned),
+    DecoderOf<int64_t, int64_t>(StoredType::kSigned),
+    DecoderOf<uint8_t, uint8_t>(StoredType::kUnsigned),
+    DecoderOf<uint16_t, int32_t>(StoredType::kUnsigned),
+    DecoderOf<uint32_t, int64_t>(StoredType::kUnsigned),
+    DecoderOf<BFloat16, float>(StoredType::kBrain),
+    DecoderOf<Float16, float>(StoredType::kFloat),
+    DecoderOf<float, float>(StoredType::kFloat),
+    DecoderOf<double, double>(StoredType::kFloat),
 };
+
+const Decoder& FindDecoder(StoredType type) {
+  const Decoder* decoder = std::ranges::find(kDecoders, type, &Decoder::type);
+  if (decoder == std::end(kDecoders)) FailOnStoredType(ToString(type));
+  return *decoder;
+}
+
+// In pieces that fit the cache, so that the stored form is never in memory whole.
+void Convert(const StoredArray& array, const Decoder& decoder, const ReadBytes& read,
+             const Tensor& tensor) {
+  constexpr int64_t kPiece = 1 << 14;
+  const int64_t size = array.type.size;
+  std::string stored(std::min(tensor.count(), kPiece) * size, '\0');
+  for (int64_t first = 0; first < tensor.count(); first += kPiece) {
+    const int64_t count = std::min(tensor.count() - first, kPiece);
+    read(array.offset + first * size, count * size, stored.data());
+    if (array.byte_order != std::endian::little) {
+      for (int64_t i = 0; i < count; ++i) std::ranges::reverse(std::span(&stored[i * size], size));
+    }
+    char* out = static_cast<char*>(tensor.mutable_raw_data()) + first * SizeOf(tensor.dtype());
+    decoder.decode(stored.data(), count, out);
+  }
+}
 
 Shape Reversed(const Shape& shape) {
   Shape reversed;
@@ -76,6 +108,7 @@ StoredType StoredTypeOf(DType dtype) {
 
 std::string ToString(StoredType type) {
   if (type.kind == StoredType::kBool) return "bool";
+  if (type.kind == StoredType::kBrain) return "bfloat16";
   if (type.kind == StoredType::kFloat) return StrCat("float", 8 * type.size);
   return StrCat(type.kind == StoredType::kSigned ? "int" : "uint", 8 * type.size);
 }
@@ -84,18 +117,28 @@ void FailOnStoredType(std::string_view name) {
   Fail("no dtype holds its ", name, " elements. Convert them to ", kAnyDType, ".");
 }
 
-Tensor DecodeArray(const StoredArray& array, std::string_view bytes) {
-  const Decoder* decoder = std::ranges::find(kDecoders, array.type, &Decoder::type);
-  if (decoder == std::end(kDecoders)) FailOnStoredType(ToString(array.type));
-  const int64_t needed = array.bytes(), present = std::ssize(bytes) - array.offset;
+DType WidenedDType(StoredType type) { return FindDecoder(type).dtype; }
+
+Tensor DecodeArray(const StoredArray& array, int64_t end, const ReadBytes& read) {
+  const Decoder& decoder = FindDecoder(array.type);
+  const int64_t needed = array.bytes(), present = end - array.offset;
   OPGRAD_REQUIRE(present >= needed, "it is truncated: ", array.type, " ", array.shape, " takes ",
                  needed, " bytes, but ", present, " follow the header.");
   OPGRAD_REQUIRE(present == needed, present - needed, " more bytes follow the data of shape ",
                  array.shape, ".");
-  Tensor tensor = decoder->decode(bytes.data() + array.offset, array.shape, array.byte_order);
+  Tensor tensor(decoder.dtype, array.shape);
+  if (decoder.copies && (array.byte_order == std::endian::little || array.type.size == 1)) {
+    read(array.offset, needed, tensor.mutable_raw_data());
+  } else {
+    Convert(array, decoder, read, tensor);
+  }
   if (!array.fortran_order) return tensor;
   const Strides strides = Reversed(PackedStrides(Reversed(array.shape)));
   return Tensor::Wrap(tensor.type(), tensor.raw_data(), strides, false).Clone();
+}
+
+std::string_view BytesOf(const Tensor& packed) {
+  return {static_cast<const char*>(packed.raw_data()), static_cast<size_t>(packed.bytes())};
 }
 
 uint64_t DecodeUnsigned(std::string_view bytes, std::endian byte_order) {
@@ -105,6 +148,10 @@ uint64_t DecodeUnsigned(std::string_view bytes, std::endian byte_order) {
     value = value << 8 | static_cast<uint8_t>(byte);
   }
   return value;
+}
+
+std::string EncodeLittleEndian(uint64_t value, int bytes) {
+  return {reinterpret_cast<const char*>(&value), static_cast<size_t>(bytes)};
 }
 
 }  // namespace opgrad

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,8 @@ namespace opgrad {
 
 // An element type as files store it, which opgrad may not have.
 struct StoredType {
-  enum Kind : char { kBool = 'b', kSigned = 'i', kUnsigned = 'u', kFloat = 'f' };  // As in NumPy.
+  // NumPy's letters, and one for bfloat16, which it lacks.
+  enum Kind : char { kBool = 'b', kSigned = 'i', kUnsigned = 'u', kFloat = 'f', kBrain = 'B' };
 
   Kind kind = kFloat;
   int64_t size = 4;  // In bytes.
@@ -35,11 +37,21 @@ struct StoredArray {
   int64_t bytes() const { return MultiplySizes(shape.count(), type.size); }
 };
 
-// A packed tensor, in the narrowest dtype of the same kind that holds every value of the stored
-// type. The data must end exactly where `bytes` does, which is checked before allocating.
-Tensor DecodeArray(const StoredArray& array, std::string_view bytes);
+// Copies `count` bytes of the file, from `offset`. Each call starts where the last one ended.
+using ReadBytes = std::function<void(int64_t offset, int64_t count, void* into)>;
+
+// The narrowest dtype of the same kind that holds every value of `type`. If none does, an Error.
+DType WidenedDType(StoredType type);
+
+// A packed tensor of the widened dtype. The data must end exactly at the offset `end`, which is
+// checked before allocating.
+Tensor DecodeArray(const StoredArray& array, int64_t end, const ReadBytes& read);
+
+// The elements of a packed tensor, which must outlive the view.
+std::string_view BytesOf(const Tensor& packed);
 
 // The unsigned integer that up to 8 bytes spell.
 uint64_t DecodeUnsigned(std::string_view bytes, std::endian byte_order);
+std::string EncodeLittleEndian(uint64_t value, int bytes);
 
 }  // namespace opgrad

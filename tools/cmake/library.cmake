@@ -38,5 +38,5 @@ target_include_directories(opgrad SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(opgrad
   PUBLIC protobuf::libprotobuf
   PRIVATE fmt::fmt glog::glog hwy::hwy DNNL::dnnl OpenMP::OpenMP_CXX PkgConfig::sleef ZLIB::ZLIB
-          ${CMAKE_DL_LIBS})
+          PkgConfig::libzip nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_link_options(opgrad PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)

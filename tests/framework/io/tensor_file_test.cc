@@ -157,7 +157,7 @@ TEST_F(TensorFile, NamesTheFileWhereverItIsCutShort) {
     }
   }
   EXPECT_ERROR(Load(""), "it is empty");
-  EXPECT_ERROR(Load("1,2,3\n"), "neither a .npy nor an IDX file");
+  EXPECT_ERROR(Load("1,2,3\n"), "not a .npy, .npz, safetensors or IDX file");
 }
 
 }  // namespace
