@@ -90,7 +90,7 @@ Metadata LoadCheckpoint(const Program& program, const Scope& scope, const std::s
   OPGRAD_REQUIRE(version <= kVersion, "it is a checkpoint of version ", version,
                  ", and this opgrad reads up to version ", kVersion, ". Use a newer opgrad.");
   const std::optional<int64_t> step = TakeCount(file.metadata, kStepKey);
-  NamedTensors values = file.Read(Match(program.graph(), file, options));
+  TensorsByName values = file.Read(Match(program.graph(), file, options));
   for (auto& [name, value] : values) value = value.As(program.var(name).dtype());
   scope.SetAll(values);
   if (step) scope.set_step(*step);

@@ -50,10 +50,10 @@ TensorSet OpenNpz(const InputFile& file) {
   return set;
 }
 
-void SaveNpz(const std::string& path, const NamedTensors& tensors) {
+void SaveNpz(const std::string& path, const TensorsByName& tensors) {
   std::string bytes;
   try {
-    const NamedTensors packed = PackedForWriting(tensors);
+    const TensorsByName packed = PackedForWriting(tensors);
     std::deque<std::string> headers;
     std::vector<ZipMember> members;
     for (const auto& [name, tensor] : packed) {

@@ -12,6 +12,6 @@ namespace opgrad {
 TensorSet OpenNpz(const InputFile& file);
 
 // Uncompressed, as by numpy.savez. The same tensors give the same bytes.
-void SaveNpz(const std::string& path, const NamedTensors& tensors);
+void SaveNpz(const std::string& path, const TensorsByName& tensors);
 
 }  // namespace opgrad

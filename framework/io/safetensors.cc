@@ -68,9 +68,9 @@ TensorSet OpenSafetensors(const InputFile& file) {
   return set;
 }
 
-void SaveSafetensors(const std::string& path, const NamedTensors& tensors,
+void SaveSafetensors(const std::string& path, const TensorsByName& tensors,
                      const Metadata& metadata) {
-  NamedTensors packed;
+  TensorsByName packed;
   std::string start;
   std::vector<std::string_view> pieces(1);
   try {

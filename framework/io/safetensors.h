@@ -19,7 +19,7 @@ bool IsSafetensors(std::string_view start);
 TensorSet OpenSafetensors(const InputFile& file);
 
 // Whatever the path ends in.
-void SaveSafetensors(const std::string& path, const NamedTensors& tensors,
+void SaveSafetensors(const std::string& path, const TensorsByName& tensors,
                      const Metadata& metadata);
 
 }  // namespace opgrad

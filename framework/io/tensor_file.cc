@@ -66,17 +66,17 @@ void SaveTensor(const std::string& path, const Tensor& tensor) {
   WriteFileInPieces(path, {EncodeNpyHeader(tensor.type()), BytesOf(tensor.Packed())});
 }
 
-NamedTensors LoadTensors(const std::string& path, Metadata* metadata) try {
+TensorsByName LoadTensors(const std::string& path, Metadata* metadata) try {
   const InputFile file(path);
   const TensorSet set = OpenTensorSet(file);
-  NamedTensors tensors = set.Read(set.Names());
+  TensorsByName tensors = set.Read(set.Names());
   if (metadata != nullptr) *metadata = set.metadata;
   return tensors;
 } catch (...) {
   RethrowAt(StrCat("cannot read ", Quoted(path)));
 }
 
-void SaveTensors(const std::string& path, const NamedTensors& tensors, const Metadata& metadata) {
+void SaveTensors(const std::string& path, const TensorsByName& tensors, const Metadata& metadata) {
   if (path.ends_with(".safetensors")) return SaveSafetensors(path, tensors, metadata);
   OPGRAD_REQUIRE(path.ends_with(".npz"), "cannot write ", Quoted(path),
                  ": the name must end in .npz or .safetensors.");

@@ -12,7 +12,7 @@
 // Failures are Errors that name the file and the cause.
 namespace opgrad {
 
-using NamedTensors = std::map<std::string, Tensor, std::less<>>;  // As Scope::Values.
+using TensorsByName = std::map<std::string, Tensor, std::less<>>;  // As Scope::Values.
 
 // Text that a safetensors file holds beside its tensors.
 using Metadata = std::map<std::string, std::string>;
@@ -25,11 +25,11 @@ Tensor LoadTensor(const std::string& path);
 void SaveTensor(const std::string& path, const Tensor& tensor);
 
 // Reads NumPy's .npz or safetensors, and sets `metadata`, if given.
-NamedTensors LoadTensors(const std::string& path, Metadata* metadata = nullptr);
+TensorsByName LoadTensors(const std::string& path, Metadata* metadata = nullptr);
 
 // Writes the format that the path ends in: ".npz" (uncompressed, and without metadata) or
 // ".safetensors".
-void SaveTensors(const std::string& path, const NamedTensors& tensors,
+void SaveTensors(const std::string& path, const TensorsByName& tensors,
                  const Metadata& metadata = {});
 
 }  // namespace opgrad

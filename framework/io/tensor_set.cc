@@ -26,7 +26,7 @@ std::vector<std::string> TensorSet::Names() const {
   return names;
 }
 
-NamedTensors TensorSet::Read(const std::vector<std::string>& names) const {
+TensorsByName TensorSet::Read(const std::vector<std::string>& names) const {
   int64_t bytes = 0;
   for (const std::string& name : names) {
     const StoredArray& array = entries.at(name).array;
@@ -35,7 +35,7 @@ NamedTensors TensorSet::Read(const std::vector<std::string>& names) const {
     });
   }
   RequireMemory(bytes, "reading it");
-  NamedTensors tensors;
+  TensorsByName tensors;
   for (const std::string& name : names) tensors[name] = AtTensor(name, entries.at(name).read);
   return tensors;
 }
@@ -52,8 +52,8 @@ TensorSet OpenTensorSet(const InputFile& file) {
   Fail("it is neither an .npz nor a safetensors file.");
 }
 
-NamedTensors PackedForWriting(const NamedTensors& tensors) {
-  NamedTensors packed;
+TensorsByName PackedForWriting(const TensorsByName& tensors) {
+  TensorsByName packed;
   for (const auto& [name, tensor] : tensors) {
     packed[name] = AtTensor(name, [&] { return tensor.Packed(); });
   }

@@ -22,7 +22,7 @@ struct TensorSet {
   std::vector<std::string> Names() const;
 
   // These must fit in memory together.
-  NamedTensors Read(const std::vector<std::string>& names) const;
+  TensorsByName Read(const std::vector<std::string>& names) const;
 
   std::map<std::string, Entry> entries;
   Metadata metadata;
@@ -35,6 +35,6 @@ bool IsTensorSet(std::string_view start);
 TensorSet OpenTensorSet(const InputFile& file);
 
 // The tensors, each packed and defined.
-NamedTensors PackedForWriting(const NamedTensors& tensors);
+TensorsByName PackedForWriting(const TensorsByName& tensors);
 
 }  // namespace opgrad

@@ -62,7 +62,7 @@ TEST_F(Checkpoint, ReachesAnExecutorThatHasAlreadyPlanned) {
 }
 
 TEST_F(Checkpoint, NamesEveryMismatchAndChangesNothing) {
-  NamedTensors tensors = model_.Train(5).GetAll();
+  TensorsByName tensors = model_.Train(5).GetAll();
   tensors.erase("fc.b");
   tensors.erase("norm.mean");
   tensors["fc.w"] = Tensor::Full({3, 2}, 1);
