@@ -5,6 +5,7 @@
 #include "opgrad/framework/autodiff/op_gradient.h"
 #include "opgrad/framework/graph/apply.h"
 #include "opgrad/framework/graph/builtin_ops.h"
+#include "opgrad/framework/graph/shortcut.h"
 
 namespace opgrad {
 namespace {
@@ -56,7 +57,14 @@ Vars BackwardPass::Run(const std::vector<Seed>& seeds, const std::vector<VarId>&
   return gradients;
 }
 
+std::optional<VarId> BackwardPass::Shortcut(const OpNode& op) const {
+  return ShortcutSource(op, [&](VarId id) {
+    return targets_.contains(id) || blocked_.contains(id) || graph_.vars[id].stop_gradient;
+  });
+}
+
 void BackwardPass::FindDependents(const std::vector<VarId>& targets) {
+  targets_.insert(targets.begin(), targets.end());
   const auto add = [&](VarId id) {
     const VarNode& var = graph_.vars[id];
     if (IsFloat(var.type.dtype) && !var.stop_gradient && !blocked_.contains(id)) {
@@ -70,6 +78,7 @@ void BackwardPass::FindDependents(const std::vector<VarId>& targets) {
     ForEachInput(op, [&](const SlotDef& slot, VarId id) {
       depends |= !slot.Is(kNoGradient) && dependents_.contains(id);
     });
+    if (const auto taken = Shortcut(op)) depends = dependents_.contains(*taken);
     if (depends && !op.def->not_differentiable) std::ranges::for_each(AllVars(op.outputs), add);
   }
 }
@@ -78,6 +87,11 @@ void BackwardPass::Differentiate(size_t index) {
   const OpNode& op = graph_.ops[index];
   const auto reached = [&](VarId id) { return contributions_.contains(id); };
   if (op.def->not_differentiable || std::ranges::none_of(AllVars(op.outputs), reached)) return;
+  if (const auto taken = Shortcut(op)) {
+    const Var gradient = GradientOf(op.outputs[0][0]);
+    if (dependents_.contains(*taken)) contributions_[*taken].push_back(gradient);
+    return;
+  }
   WantedInputs wanted;
   bool any_wanted = false;
   for (size_t slot = 0; slot < op.inputs.size(); ++slot) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -32,6 +33,7 @@ class BackwardPass {
   Vars Run(const std::vector<Seed>& seeds, const std::vector<VarId>& targets);
 
  private:
+  std::optional<VarId> Shortcut(const OpNode& op) const;
   void FindDependents(const std::vector<VarId>& targets);
   void Differentiate(size_t index);
   Var GradientOf(VarId var);
@@ -43,6 +45,7 @@ class BackwardPass {
   const size_t end_op_;
   const VarId first_new_var_;
   std::unordered_set<VarId> blocked_;
+  std::unordered_set<VarId> targets_;
   std::unordered_set<VarId> dependents_;  // The targets, and floats that depend on them.
   std::unordered_map<VarId, Vars> contributions_;
   std::unordered_map<VarId, VarId> named_;  // Gradient to the variable it is named after.

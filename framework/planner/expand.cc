@@ -4,6 +4,7 @@
 #include "opgrad/framework/graph/body.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/inference.h"
+#include "opgrad/framework/graph/shortcut.h"
 #include "opgrad/framework/planner/simplify.h"
 #include "opgrad/framework/registry/registry.h"
 
@@ -29,8 +30,13 @@ bool AllKnown(const SlotTypes& types) {
 struct Source {
   explicit Source(const Graph& graph) : graph(graph), map(graph.vars.size(), kUnmapped) {}
 
+  std::optional<VarId> Shortcut(const OpNode& op) const {
+    return ShortcutSource(op, [&](VarId id) { return fed.contains(id); });
+  }
+
   const Graph& graph;
   std::vector<VarId> map;  // To lowered variables.
+  std::unordered_set<VarId> fed;
 };
 
 class Expander {
@@ -67,6 +73,7 @@ class Expander {
     OPGRAD_REQUIRE(source.map[id] == kUnmapped, Quoted(var.name), " is fed twice.");
     OPGRAD_REQUIRE(fed.dtype == var.type.dtype && Compatible(fed.shape, var.type.shape),
                    Quoted(var.name), " is ", var.type, ", but was fed ", fed, ".");
+    source.fed.insert(id);
     lowered_.feeds.push_back(source.map[id] = out().AddVar({.name = var.name, .type = fed}));
   }
 
@@ -104,6 +111,10 @@ class Expander {
     std::ranges::for_each(roots, need);
     for (const OpNode& op : std::views::reverse(graph.ops)) {
       if (!AnyOutput(op, needed)) continue;
+      if (const auto taken = source.Shortcut(op)) {
+        need(*taken);
+        continue;
+      }
       ForEachInput(op, [&](const SlotDef& slot, VarId id) {
         if (NeedsValue(slot, graph.vars[id])) need(id);
       });
@@ -117,6 +128,10 @@ class Expander {
     for (size_t index = 0; index < source.graph.ops.size(); ++index) {
       const OpNode& op = source.graph.ops[index];
       if (!AnyOutput(op, needed)) continue;
+      if (const auto taken = source.Shortcut(op)) {
+        Connect(source, op.outputs[0][0], Map(source, *taken));
+        continue;
+      }
       OpNode copy{.def = op.def, .attrs = op.attrs, .inputs = op.inputs};
       copy.origin = origin != nullptr ? *origin : source.graph.OriginOf(index);
       for (VarId& id : copy.inputs | std::views::join) id = Map(source, id);

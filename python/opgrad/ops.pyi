@@ -548,6 +548,11 @@ def sgd(param: Operand, grad: Operand, learning_rate: Operand, *, weight_decay: 
 def shape_of(x: Operand) -> Var:
     """The sizes of X, as an int64 vector. Its values are not read."""
 
+def shortcut(fast: Operand, slow: Operand, between: Sequence[Operand] | None = None) -> Var:
+    """One value that the program computes in two ways. It is taken from Fast, unless one of the
+    variables Between, which lead only to Slow, matters: because the run feeds it, or because a
+    gradient ends or is stopped there."""
+
 def sigmoid(x: Operand) -> Var:
     """1 / (1 + exp(-x))."""
 

@@ -24,6 +24,7 @@ NO_COUNTERPART = {
     "recurrent_derivative": "the gradients of lstm and gru",
     "resize_taps": "a part of resize",
     "scatter_clipped": "a part of scatter and scatter_add",
+    "shortcut": "a note for the planner",
     "unslice": "the gradient of slice",
 }
 
