@@ -434,6 +434,9 @@ class Executor:
     def profile(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None) -> list[StepTime]:
         """Runs once, and returns the time of each step in place of the fetches."""
 
+    def time(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), runs: int = 1) -> float:
+        """The seconds that this many runs take, with no Python between them."""
+
     @property
     def program(self) -> Program: ...
 

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <mutex>
 
 #include "opgrad/framework/runtime/executor.h"
@@ -60,6 +61,16 @@ class SharedExecutor {
     const Arguments given = Convert(feeds, fetches);
     return InTurn(
         [&] { return executor_.Profile(given.feeds, given.fetches, {std::move(updates)}); });
+  }
+
+  double Time(const std::optional<Feeds>& feeds, const Fetches& fetches, int64_t runs) {
+    OPGRAD_REQUIRE(runs >= 0, "`runs` is ", runs, "; it must not be negative.");
+    const Arguments given = Convert(feeds, fetches);
+    return InTurn([&] {
+      const auto start = std::chrono::steady_clock::now();
+      for (int64_t run = 0; run < runs; ++run) executor_.Run(given.feeds, given.fetches);
+      return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    });
   }
 
   Scope scope() const { return executor_.scope(); }
@@ -206,6 +217,8 @@ void BindRuntime(nb::module_& module) {
       .def("profile", &SharedExecutor::Profile, "feeds"_a = nb::none(), "fetches"_a = nb::tuple(),
            nb::kw_only(), "updates"_a = nb::none(),
            "Runs once, and returns the time of each step in place of the fetches.")
+      .def("time", &SharedExecutor::Time, "feeds"_a = nb::none(), "fetches"_a = nb::tuple(),
+           "runs"_a = 1, "The seconds that this many runs take, with no Python between them.")
       .def_prop_ro("program", &SharedExecutor::program)
       .def_prop_ro("scope", &SharedExecutor::scope)
       .def_prop_ro("plans_made", &SharedExecutor::plans_made)

@@ -217,3 +217,14 @@ def test_profile_times_each_step_and_counts_its_work():
     assert all(step.seconds > 0 for step in steps)
     assert sum(step.flops for step in steps) == 2 * 4 * 3 * 5
     assert "tanh" in steps[-1].label
+
+
+def test_time_makes_that_many_runs():
+    program = og.Program()
+    count = program.state("count", np.int64(0))
+    og.assign(count, count + 1)
+    executor = og.Executor(program)
+    assert executor.time(runs=5) > 0
+    assert executor.scope["count"] == 5
+    with pytest.raises(og.Error, match="must not be negative"):
+        executor.time(runs=-1)
