@@ -72,13 +72,16 @@ Vars Grad(const Operands& outputs, const Vars& inputs, const GradOptions& option
   for (VarId id : FloatIds(graph, results)) {
     const CallSite site(outputs.list()[0]);
     const Var output = graph.Handle(id), seed = given.empty() ? Var() : given[seeds.size()];
+    const size_t first_added = graph.ops.size();
     seeds.push_back({id, seed ? Matching(seed, output, "gradient") : One(output)});
+    MarkAsBackward(graph, first_added, id);
   }
   Vars gradients = pass.Run(seeds, FloatIds(graph, inputs));
   for (size_t i = 0; i < inputs.size() && options.zeros_if_unused; ++i) {
     if (gradients[i]) continue;
     gradients[i] = Apply(builtin::kZerosLike, {inputs[i]});
     NameAsGradient(graph, gradients[i].id(), inputs[i].id());
+    MarkAsBackward(graph, graph.ops.size() - 1, inputs[i].id());
   }
   graph.PruneFrom(first_op, IdsOf(gradients));
   transaction.Commit();

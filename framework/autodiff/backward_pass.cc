@@ -26,6 +26,12 @@ void NameAsGradient(Graph& graph, VarId gradient, VarId var, std::string_view su
   graph.Rename(gradient, graph.UniqueName(StrCat(graph.vars[var].name, kGradSuffix, suffix)));
 }
 
+void MarkAsBackward(Graph& graph, size_t first_op, VarId var) {
+  // Inside a definition, `var` may yet be pruned. The pass around it marks these ops.
+  if (graph.in_definition()) return;
+  for (size_t i = first_op; i < graph.ops.size(); ++i) graph.ops[i].gradient_of = var;
+}
+
 BackwardPass::BackwardPass(Graph& graph, Naming naming, size_t first_op)
     : graph_(graph),
       naming_(naming),
@@ -45,11 +51,13 @@ Vars BackwardPass::Run(const std::vector<Seed>& seeds, const std::vector<VarId>&
   Vars gradients;
   std::vector<VarId> keep;
   for (VarId target : targets) {
+    const size_t first_added = graph_.ops.size();
     Var gradient = GradientOf(target);
     if (gradient && naming_ == kNameGradients && !Name(gradient, target)) {
       gradient = contributions_[target][0] = Apply(builtin::kIdentity, {gradient});
       Name(gradient, target);
     }
+    MarkAdded(first_added, target);
     if (gradient) keep.push_back(gradient.id());
     gradients.push_back(gradient);
   }
@@ -85,12 +93,15 @@ void BackwardPass::FindDependents(const std::vector<VarId>& targets) {
 
 void BackwardPass::Differentiate(size_t index) {
   const OpNode& op = graph_.ops[index];
-  const auto reached = [&](VarId id) { return contributions_.contains(id); };
-  if (op.def->not_differentiable || std::ranges::none_of(AllVars(op.outputs), reached)) return;
+  const std::vector<VarId> outputs = AllVars(op.outputs);
+  const auto reached =
+      std::ranges::find_if(outputs, [&](VarId id) { return contributions_.contains(id); });
+  if (op.def->not_differentiable || reached == outputs.end()) return;
+  const size_t first_added = graph_.ops.size();
   if (const auto taken = Shortcut(op)) {
     const Var gradient = GradientOf(op.outputs[0][0]);
     if (dependents_.contains(*taken)) contributions_[*taken].push_back(gradient);
-    return;
+    return MarkAdded(first_added, *reached);
   }
   WantedInputs wanted;
   bool any_wanted = false;
@@ -126,6 +137,7 @@ void BackwardPass::Differentiate(size_t index) {
   } catch (...) {
     RethrowAt(graph_.in_definition() ? place() : "the gradient of " + place());
   }
+  MarkAdded(first_added, *reached);
   for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
     for (size_t i = 0; i < op.inputs[slot].size(); ++i) {
       if (wanted[slot][i] && gradients[slot][i]) {
@@ -133,6 +145,11 @@ void BackwardPass::Differentiate(size_t index) {
       }
     }
   }
+}
+
+// Forward mode keeps names, and its ops are no backward ops.
+void BackwardPass::MarkAdded(size_t first_op, VarId var) {
+  if (naming_ == kNameGradients) MarkAsBackward(graph_, first_op, var);
 }
 
 Var BackwardPass::GradientOf(VarId var) {

@@ -18,6 +18,9 @@ struct Seed {
 // Names `gradient` `<name of var>@GRAD`, with a number after it if that is taken.
 void NameAsGradient(Graph& graph, VarId gradient, VarId var, std::string_view suffix = "");
 
+// Notes that the ops from `first_op` on serve the gradient of `var`.
+void MarkAsBackward(Graph& graph, size_t first_op, VarId var);
+
 // One reverse sweep over the ops from `first_op` on. It does the chores that rules are spared:
 // finding the ops on the path, summing fan-out, naming, and pruning what was computed in vain.
 class BackwardPass {
@@ -36,6 +39,7 @@ class BackwardPass {
   std::optional<VarId> Shortcut(const OpNode& op) const;
   void FindDependents(const std::vector<VarId>& targets);
   void Differentiate(size_t index);
+  void MarkAdded(size_t first_op, VarId var);
   Var GradientOf(VarId var);
   bool Name(const Var& gradient, VarId var, std::string_view suffix = "");
 

@@ -72,8 +72,11 @@ void Append(const Program& program, const OpDesc& desc, const LocalOps& local, L
     }
   };
   const OpDef& def = with_place([&]() -> const OpDef& { return local.Get(desc.type()); });
-  const OpNode& op = graph.AddOp(def, with_place([&] { return opgrad::FromDesc(desc.attrs()); }),
-                                 with_place([&] { return ReadInputs(graph, def, desc); }));
+  // Not an error if it is missing: backward ops can be used without their forward op.
+  const VarId gradient_of = graph.Find(desc.gradient_of());
+  OpNode& op = graph.AddOp(def, with_place([&] { return opgrad::FromDesc(desc.attrs()); }),
+                           with_place([&] { return ReadInputs(graph, def, desc); }));
+  op.gradient_of = gradient_of;
   with_place([&] { NameOutputs(graph, op, desc); });
   transaction.Commit();
 }

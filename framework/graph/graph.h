@@ -54,7 +54,8 @@ struct OpNode {
   SlotVars inputs;
   SlotVars outputs;
   Location at;
-  Origin origin;  // Only in the planner's graphs.
+  Origin origin;           // Only in the planner's graphs.
+  VarId gradient_of = -1;  // Of a backward op: the variable whose gradient it sums or passes on.
 };
 
 struct Update {

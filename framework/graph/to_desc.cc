@@ -125,6 +125,7 @@ OpDesc ToDesc(const Graph& graph, const OpNode& op) {
     add(desc.mutable_outputs(), op.def->outputs[i], op.outputs[i]);
   }
   for (const auto& [name, value] : op.attrs) *desc.add_attrs() = ToDesc(name, value);
+  if (op.gradient_of >= 0) desc.set_gradient_of(graph.vars[op.gradient_of].name);
   return desc;
 }
 
