@@ -4,6 +4,8 @@
 #include <unordered_map>
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/runtime/finite_check.h"
+#include "opgrad/framework/runtime/plan_preview.h"
 #include "opgrad/framework/runtime/plan_runner.h"
 
 namespace opgrad {
@@ -14,7 +16,8 @@ class Executor::Impl {
   Impl(const Program& program, const Scope& scope, const ExecutorOptions& options)
       : program_(program),
         scope_(scope),
-        machine_{.target = {options.backend}, .scope = &scope.state()} {
+        machine_{.target = {options.backend}, .scope = &scope.state()},
+        check_finite_(options.check_finite) {
     constexpr int kMostThreads = 1024;
     OPGRAD_REQUIRE(options.threads >= 0 && options.threads <= kMostThreads,
                    "the thread count must be from 0 to ", kMostThreads, ", not ", options.threads,
@@ -44,6 +47,19 @@ class Executor::Impl {
     machine_.times = times;
     RunLocked(options.step);
     if (results != nullptr) results->swap(results_);
+  } catch (const std::bad_alloc&) {
+    RethrowAt("while planning");
+  }
+
+  std::string DescribePlan(std::span<const PlannedFeed> feeds, std::span<const Fetch> fetches,
+                           const RunOptions& options) try {
+    OPGRAD_REQUIRE(!running_, "an executor cannot plan inside one of its own runs.");
+    const ThreadLimit limit(threads_);
+    SelectUpdates(options.updates);
+    Request request{.updates = request_.updates};
+    for (const PlannedFeed& feed : feeds) request.feeds.push_back(Resolve(feed.var));
+    for (const Fetch& fetch : fetches) request.fetches.push_back(Resolve(fetch.var));
+    return PreviewPlan(graph(), std::move(request), feeds, machine_.target);
   } catch (const std::bad_alloc&) {
     RethrowAt("while planning");
   }
@@ -147,7 +163,11 @@ class Executor::Impl {
     const int64_t step = pinned_step ? *pinned_step : state.step++;
     machine_.target.environment.run_key = RandomKey{1, graph().seed}.Fold(step);
     try {
-      runner_.Run(graph(), request_, results_, machine_);
+      if (check_finite_) {
+        RunCheckingFinite(runner_, graph(), request_, results_, machine_);
+      } else {
+        runner_.Run(graph(), request_, results_, machine_);
+      }
     } catch (...) {
       // Unless another reader has taken the next step meanwhile.
       int64_t next = step + 1;
@@ -160,6 +180,7 @@ class Executor::Impl {
   const Scope scope_;
   Machine machine_;
   PlanRunner runner_;
+  const bool check_finite_;
   int threads_ = 1;
   bool running_ = false;
   size_t vars_seen_ = 0;
@@ -195,6 +216,11 @@ std::vector<StepTime> Executor::Profile(ListRef<Feed> feeds, ListRef<Fetch> fetc
   std::vector<StepTime> times;
   impl_->Run(feeds, fetches, options, &results, &times);
   return times;
+}
+
+std::string Executor::DescribePlan(ListRef<PlannedFeed> feeds, ListRef<Fetch> fetches,
+                                   const RunOptions& options) {
+  return impl_->DescribePlan(feeds, fetches, options);
 }
 
 void Executor::BindHost(const KernelEnvironment::HostObject& host) { impl_->BindHost(host); }

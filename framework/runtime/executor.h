@@ -41,6 +41,17 @@ struct Fetch {
   Tensor place;
 };
 
+// A feed of a run that is only planned. It needs a value only if that gives a size.
+struct PlannedFeed {
+  PlannedFeed(VarRef var, const Shape& shape) : var(std::move(var)), shape(shape) {}
+  PlannedFeed(VarRef var, const Tensor& value)
+      : var(std::move(var)), shape(value.shape()), value(value) {}
+
+  VarRef var;
+  Shape shape;
+  Tensor value;
+};
+
 // A parameter that takes a braced list or a vector, without copying either.
 template <typename T>
 struct ListRef : std::span<const T> {
@@ -55,6 +66,10 @@ struct ExecutorOptions {
   // 0 takes OpenMP's setting, which is one for each core unless the host changed it. The same
   // count gives the same bits.
   int threads = 0;
+
+  // For debugging. If NaN or infinity would reach a result or a state, the run throws an Error that
+  // names the op, feed or state where it began. Such runs are slower, and allocate.
+  bool check_finite = false;
 };
 
 struct RunOptions {
@@ -121,6 +136,10 @@ class Executor {
 
   // The steps of the plan that the last run used.
   std::string DescribeLastPlan() const;
+
+  // The steps of the plan that such a run would use. It runs nothing.
+  std::string DescribePlan(ListRef<PlannedFeed> feeds, ListRef<Fetch> fetches = {},
+                           const RunOptions& options = {});
 
   // How many plans have been made. It stops growing once every shape in use has one.
   int64_t plans_made() const;

@@ -421,9 +421,9 @@ class StepTime:
 class Executor:
     """Runs a program on a scope. Threads that share one take turns."""
 
-    def __init__(self, program: Program, scope: Scope | None = None, *, backend: str = 'cpu', threads: int = 0) -> None:
+    def __init__(self, program: Program, scope: Scope | None = None, *, backend: str = 'cpu', threads: int = 0, check_finite: bool = False) -> None:
         """
-        Initialises the state that the scope lacks. `backend` is "cpu" or "reference", and 0 threads takes OpenMP's setting.
+        Initialises the state that the scope lacks. `backend` is "cpu" or "reference", and 0 threads takes OpenMP's setting. With `check_finite`, a run that NaN or infinity would spoil raises an Error that names the op where it began.
         """
 
     def run(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None, step: int | None = None) -> list[opgrad._typing.Array]:
@@ -445,6 +445,11 @@ class Executor:
 
     @property
     def plans_made(self) -> int: ...
+
+    def describe_plan(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None) -> str:
+        """
+        The steps that such a run would take. A tuple in place of a feed's value is its shape.
+        """
 
     def describe_last_plan(self) -> str: ...
 

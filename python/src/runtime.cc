@@ -42,9 +42,9 @@ nb::dict ToDict(nb::handle mapping) {
 class SharedExecutor {
  public:
   SharedExecutor(const Program& program, const std::optional<Scope>& scope,
-                 std::string_view backend, int threads)
+                 std::string_view backend, int threads, bool check_finite)
       : program_(program),
-        executor_(Make(scope.value_or(Scope()), {ParseBackend(backend), threads})) {}
+        executor_(Make(scope.value_or(Scope()), {ParseBackend(backend), threads, check_finite})) {}
 
   Results Run(const std::optional<Feeds>& feeds, const Fetches& fetches,
               std::optional<std::vector<std::string>> updates, std::optional<int64_t> step) {
@@ -77,6 +77,23 @@ class SharedExecutor {
   Program program() const { return program_; }
   std::string DescribeLastPlan() {
     return InTurn([&] { return executor_.DescribeLastPlan(); });
+  }
+  std::string DescribePlan(const std::optional<Feeds>& feeds, const Fetches& fetches,
+                           std::optional<std::vector<std::string>> updates) {
+    Arguments given = Convert(std::nullopt, fetches);
+    std::vector<PlannedFeed> planned;
+    for (const auto& [key, value] : feeds ? ToDict(*feeds) : nb::dict()) {
+      if (std::vector<int64_t> shape; PyTuple_Check(value.ptr())) {
+        OPGRAD_REQUIRE(nb::try_cast(value, shape), "a shape is a tuple of integers, not ",
+                       nb::repr(value).c_str(), ".");
+        planned.emplace_back(ToVarRef(key), Shape(shape));
+      } else {
+        const Feed feed = ToFeed(key, value, given.owners);
+        planned.emplace_back(feed.var, feed.value);
+      }
+    }
+    return InTurn(
+        [&] { return executor_.DescribePlan(planned, given.fetches, {std::move(updates)}); });
   }
   int64_t plans_made() {
     return InTurn([&] { return executor_.plans_made(); });
@@ -206,10 +223,12 @@ void BindRuntime(nb::module_& module) {
       .def_ro("bytes", &StepTime::bytes, "Of its inputs and outputs.");
   nb::class_<SharedExecutor>(module, "Executor",
                              "Runs a program on a scope. Threads that share one take turns.")
-      .def(nb::init<const Program&, const std::optional<Scope>&, std::string_view, int>(),
+      .def(nb::init<const Program&, const std::optional<Scope>&, std::string_view, int, bool>(),
            "program"_a, "scope"_a = nb::none(), nb::kw_only(), "backend"_a = "cpu", "threads"_a = 0,
+           "check_finite"_a = false,
            "Initialises the state that the scope lacks. `backend` is \"cpu\" or \"reference\", and "
-           "0 threads takes OpenMP's setting.")
+           "0 threads takes OpenMP's setting. With `check_finite`, a run that NaN or infinity "
+           "would spoil raises an Error that names the op where it began.")
       .def("run", &SharedExecutor::Run, "feeds"_a = nb::none(), "fetches"_a = nb::tuple(),
            nb::kw_only(), "updates"_a = nb::none(), "step"_a = nb::none(),
            "Computes the fetches and applies the named updates, by default all, without the GIL. "
@@ -222,6 +241,9 @@ void BindRuntime(nb::module_& module) {
       .def_prop_ro("program", &SharedExecutor::program)
       .def_prop_ro("scope", &SharedExecutor::scope)
       .def_prop_ro("plans_made", &SharedExecutor::plans_made)
+      .def("describe_plan", &SharedExecutor::DescribePlan, "feeds"_a = nb::none(),
+           "fetches"_a = nb::tuple(), nb::kw_only(), "updates"_a = nb::none(),
+           "The steps that such a run would take. A tuple in place of a feed's value is its shape.")
       .def("describe_last_plan", &SharedExecutor::DescribeLastPlan);
 }
 

@@ -4,6 +4,7 @@
 
 DEFINE_string(backend, "cpu", "cpu, or reference for plain kernels without optimisation.");
 DEFINE_int32(threads, 0, "How many threads to use; 0 for one a core.");
+DEFINE_bool(check_finite, false, "Stops at NaN or infinity, and names the op where it began.");
 
 namespace opgrad::cli {
 namespace {
@@ -47,6 +48,8 @@ Vars VarsNamed(const Program& program, std::string_view list) {
 
 bool FlagIsGiven(const char* name) { return !gflags::GetCommandLineFlagInfoOrDie(name).is_default; }
 
-ExecutorOptions ExecutorFlags() { return {ParseBackend(FLAGS_backend), FLAGS_threads}; }
+ExecutorOptions ExecutorFlags() {
+  return {ParseBackend(FLAGS_backend), FLAGS_threads, FLAGS_check_finite};
+}
 
 }  // namespace opgrad::cli

@@ -43,7 +43,7 @@ Vars VarsNamed(const Program& program, std::string_view list);
 
 bool FlagIsGiven(const char* name);
 
-// From --backend and --threads.
+// From --backend, --threads and --check_finite.
 ExecutorOptions ExecutorFlags();
 
 }  // namespace opgrad::cli
