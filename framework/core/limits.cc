@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
@@ -15,6 +16,13 @@ namespace opgrad {
 namespace {
 
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+// Operators' records make small tensors before main, where nothing may fail or read the
+// environment.
+constexpr int64_t kAlwaysAllowed = 4 << 20;
+
+std::atomic<int64_t> chosen_limit = 0;
+std::atomic<int64_t> held = 0;
 
 int64_t ParseBytes(std::string_view text) {
   int64_t count = 0;
@@ -60,13 +68,24 @@ int64_t FindLimit() {
 }  // namespace
 
 int64_t MemoryLimit() {
+  if (const int64_t chosen = chosen_limit; chosen > 0) return chosen;
   static const int64_t limit = FindLimit();
   return limit;
 }
 
-void RequireMemory(int64_t bytes, std::string_view what) {
-  OPGRAD_REQUIRE(bytes <= MemoryLimit(), "out of memory: ", what, " needs ", bytes,
-                 " bytes, and the limit is ", MemoryLimit(), " (see OPGRAD_MAX_MEMORY).");
+void SetMemoryLimit(int64_t bytes) {
+  OPGRAD_REQUIRE(bytes >= 0, "the memory limit cannot be ", bytes, " bytes.");
+  chosen_limit = bytes;
 }
+
+void RequireMemory(int64_t bytes, std::string_view what) {
+  const int64_t used = held;
+  OPGRAD_REQUIRE(bytes <= kAlwaysAllowed - used || bytes <= MemoryLimit() - used,
+                 "out of memory: ", what, " needs ", bytes, " bytes, and ", used,
+                 " of the limit of ", MemoryLimit(),
+                 " are in use. OPGRAD_MAX_MEMORY sets the limit.");
+}
+
+void CountMemory(int64_t bytes) { held.fetch_add(bytes, std::memory_order_relaxed); }
 
 }  // namespace opgrad

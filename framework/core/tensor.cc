@@ -7,6 +7,7 @@
 
 #include "opgrad/framework/core/convert.h"
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/window.h"
 
@@ -60,10 +61,15 @@ void AppendElements(const T* data, const Shape& shape, bool abridge, std::string
 
 std::shared_ptr<void> Allocate(int64_t bytes) {
   constexpr std::align_val_t kAligned{kAlignment};
+  RequireMemory(bytes, "a tensor");
   void* memory = ::operator new(bytes, kAligned, std::nothrow);
   OPGRAD_REQUIRE(memory != nullptr, "out of memory: cannot allocate ", bytes, " bytes.");
   PreferHugePages(memory, bytes);
-  return {memory, [](void* p) { ::operator delete(p, kAligned); }};
+  CountMemory(bytes);
+  return {memory, [bytes](void* p) {
+            ::operator delete(p, kAligned);
+            CountMemory(-bytes);
+          }};
 }
 
 Tensor::Tensor(DType dtype, const Shape& shape) {

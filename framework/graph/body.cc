@@ -1,5 +1,6 @@
 #include "opgrad/framework/graph/body.h"
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/inference.h"
 #include "opgrad/framework/graph/op_context.h"
@@ -7,7 +8,6 @@
 namespace opgrad {
 namespace {
 
-constexpr int kDeepestNesting = 64;
 thread_local int nesting = 0;
 
 std::vector<Vars> SortByOutput(const OpInfo& op, const Vars& flat) {
@@ -41,7 +41,7 @@ std::vector<Vars> SortGradients(const OpContext& grad, const Vars& flat) {
 }  // namespace
 
 DefinitionScope::DefinitionScope(Graph& graph) : graph_(graph) {
-  OPGRAD_REQUIRE(nesting < kDeepestNesting, "bodies are nested more than ", kDeepestNesting,
+  OPGRAD_REQUIRE(nesting < kMaxNesting, "bodies are nested more than ", kMaxNesting,
                  " deep. Does one use itself?");
   ++nesting;
   ++graph_.definition_depth;

@@ -123,6 +123,7 @@ std::string PlaceOf(std::string_view type, Location at) {
 }  // namespace
 
 LocalOps::LocalOps(const ProgramDesc& desc, const DescLocator& locate) {
+  RequireKnownVersion(desc);
   for (int i = 0; i < desc.operators_size(); ++i) {
     Define(desc.operators(i), locate ? locate(ProgramDesc::kOperatorsFieldNumber, i) : Location());
   }
@@ -130,8 +131,7 @@ LocalOps::LocalOps(const ProgramDesc& desc, const DescLocator& locate) {
 
 const OpDef& LocalOps::Define(const OpProto& proto, Location at,
                               const std::vector<Location>& lines) try {
-  OPGRAD_REQUIRE(std::ranges::count(defs_, proto.type(), &OpDef::type) == 0,
-                 "it is defined twice.");
+  OPGRAD_REQUIRE(!by_type_.contains(proto.type()), "it is defined twice.");
   OPGRAD_REQUIRE(!proto.body().empty(), "it has no body.");
   std::vector<const OpDef*> inner;
   for (const OpDesc& op : proto.body()) inner.push_back(&Get(op.type()));
@@ -147,14 +147,19 @@ const OpDef& LocalOps::Define(const OpProto& proto, Location at,
   // The registered one may have gained kernels.
   const OpDef& def = Intern(record.def, *body);
   const OpDef* twin = FindRegisteredTwin(def);
-  return *defs_.emplace_back(twin != nullptr ? twin : &def);
+  return *(by_type_[def.type] = defs_.emplace_back(twin != nullptr ? twin : &def));
 } catch (...) {
   RethrowAt(PlaceOf(proto.type(), at));
 }
 
+const OpDef* LocalOps::Find(std::string_view type) const {
+  const auto own = by_type_.find(type);
+  return own != by_type_.end() ? own->second : FindOp(type);
+}
+
 const OpDef& LocalOps::Get(std::string_view type) const {
-  const auto own = std::ranges::find(defs_, type, &OpDef::type);
-  return own != defs_.end() ? **own : GetOp(type);
+  const OpDef* def = Find(type);
+  return def != nullptr ? *def : GetOp(type);
 }
 
 std::vector<const OpDef*> LocalOps::Register() const {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ class LocalOps {
   // Equal definitions give the same operator, which is never freed.
   const OpDef& Define(const OpProto& proto, Location at, const std::vector<Location>& lines = {});
 
+  // As FindOp and GetOp.
+  const OpDef* Find(std::string_view type) const;
   const OpDef& Get(std::string_view type) const;
 
   // Adds the definitions to the registry, and returns them as registered. One that is there already
@@ -28,7 +31,8 @@ class LocalOps {
   std::vector<const OpDef*> Register() const;
 
  private:
-  std::vector<const OpDef*> defs_;
+  std::vector<const OpDef*> defs_;  // In order of definition.
+  std::map<std::string_view, const OpDef*> by_type_;
 };
 
 inline std::vector<const OpDef*> RegisterComposites(const ProgramDesc& desc,

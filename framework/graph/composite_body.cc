@@ -5,6 +5,7 @@
 #include <set>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/graph/attr_descs.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/inference.h"
@@ -107,7 +108,14 @@ CompositeBody::CompositeBody(OpProto proto, std::vector<const OpDef*> defs,
     } catch (...) {
       RethrowAt(PlaceOf(i, *defs_[i], at));
     }
+    const CompositeBody* inner = CompositeBodyOf(*defs_[i]);
+    size_ += 1 + (inner != nullptr ? inner->size_ : 0);
+    if (inner != nullptr) depth_ = std::max(depth_, inner->depth_ + 1);
   }
+  // Each use of the one before twice over makes a few lines stand for 2^64 ops.
+  OPGRAD_REQUIRE(size_ <= kMaxOps, "its body comes to ", size_, " ops, and the limit is ", kMaxOps,
+                 ".");
+  OPGRAD_REQUIRE(depth_ <= kMaxNesting, "bodies are nested more than ", kMaxNesting, " deep.");
 }
 
 void CompositeBody::Check(const OpDef& composite) const {

@@ -44,10 +44,15 @@ class CompositeBody {
   // Whether a random op in it is given no key.
   bool needs_key() const;
 
+  // The ops that one use comes to, with those of the composites in it.
+  int64_t size() const { return size_; }
+
  private:
   OpProto proto_;
   std::vector<const OpDef*> defs_;
   std::vector<Step> steps_;
+  int64_t size_ = 0;
+  int depth_ = 1;
 };
 
 // A record's Body that appends the steps.

@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/composite_body.h"
 #include "opgrad/framework/graph/graph.h"
@@ -164,8 +165,13 @@ class Expansion {
 
   Values Read(const CompositeBody::Arguments& arguments) const {
     Values all;
-    for (const auto& argument : arguments)
-      std::ranges::copy(Read(argument), std::back_inserter(all));
+    for (const auto& argument : arguments) {
+      const Values more = Read(argument);
+      // A list that is passed on twice doubles with each level.
+      OPGRAD_REQUIRE(all.size() + more.size() <= kMaxListInBody, "it makes a list of more than ",
+                     kMaxListInBody, " entries.");
+      all.insert(all.end(), more.begin(), more.end());
+    }
     return all;
   }
 

@@ -13,6 +13,9 @@ struct OpNode;
 
 inline constexpr uint32_t kFormatVersion = 1;
 
+// An Error that names the version, if it is newer than that.
+void RequireKnownVersion(const ProgramDesc& desc);
+
 ProgramDesc ToDesc(const Program& program);
 OpDesc ToDesc(const Graph& graph, const OpNode& op);
 OpProto ToDesc(const OpDef& def);

@@ -2,10 +2,12 @@
 #include <unordered_set>
 #include <utility>
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/graph/apply.h"
 #include "opgrad/framework/graph/attr_descs.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/composite.h"
+#include "opgrad/framework/graph/composite_body.h"
 #include "opgrad/framework/graph/descs.h"
 #include "opgrad/framework/graph/graph.h"
 
@@ -87,11 +89,9 @@ class ProgramReader {
       : desc_(desc), locate_(locate) {}
 
   Program Read() {
-    OPGRAD_REQUIRE(desc_.version() <= kFormatVersion, "the program has format version ",
-                   desc_.version(), ", but this opgrad reads up to version ", kFormatVersion,
-                   ". Use a newer opgrad.");
     program_.set_seed(desc_.seed());
     local_ = LocalOps(desc_, locate_);
+    RequireFewEnoughOps();
     SurveyOps();
     ForEach(desc_.vars(), ProgramDesc::kVarsFieldNumber, &ProgramReader::Declare);
     for (int index = 0; index < desc_.ops_size(); ++index) ReadOp(index);
@@ -115,6 +115,17 @@ class ProgramReader {
         throw;
       }
     }
+  }
+
+  void RequireFewEnoughOps() const {
+    int64_t count = desc_.ops_size();
+    for (const OpDesc& op : desc_.ops()) {
+      const OpDef* def = local_.Find(op.type());
+      const CompositeBody* body = def != nullptr ? CompositeBodyOf(*def) : nullptr;
+      if (body != nullptr) count += body->size();
+    }
+    OPGRAD_REQUIRE(count <= kMaxOps, "the program comes to ", count, " ops, and the limit is ",
+                   kMaxOps, ".");
   }
 
   // Notes who writes each name, and keeps the streams of given keys from ops that bring none.
@@ -184,6 +195,12 @@ class ProgramReader {
 };
 
 }  // namespace
+
+void RequireKnownVersion(const ProgramDesc& desc) {
+  OPGRAD_REQUIRE(desc.version() <= kFormatVersion, "the program has format version ",
+                 desc.version(), ", but this opgrad reads up to version ", kFormatVersion,
+                 ". Use a newer opgrad.");
+}
 
 void AppendOp(const Program& program, const OpDesc& desc, Location at) {
   Append(program, desc, {}, at);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <unordered_set>
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/inference.h"
 #include "opgrad/framework/registry/registry.h"
@@ -40,6 +41,7 @@ Vars Graph::Handles(const std::vector<VarId>& ids) {
 }
 
 VarId Graph::AddVar(const VarNode& node) {
+  OPGRAD_REQUIRE(vars.size() < kMaxVars, "there would be more than ", kMaxVars, " variables.");
   const auto id = static_cast<VarId>(vars.size());
   if (role_ == kProgram && !node.name.empty()) {
     OPGRAD_REQUIRE(names_.try_emplace(node.name, id).second, "the name is already in use.");
@@ -67,6 +69,7 @@ OpNode& Graph::AddOp(const OpDef& def, Attrs attrs, SlotVars inputs) try {
 }
 
 OpNode& Graph::Append(OpNode op, const std::vector<std::vector<TensorType>>& outputs) {
+  OPGRAD_REQUIRE(ops.size() < kMaxOps, "there would be more than ", kMaxOps, " ops.");
   const OpDef& def = *op.def;
   op.outputs.assign(outputs.size(), {});
   for (size_t slot = 0; slot < outputs.size(); ++slot) {

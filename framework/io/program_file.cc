@@ -2,6 +2,8 @@
 
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/graph/composite.h"
+#include "opgrad/framework/io/binary_format.h"
+#include "opgrad/framework/io/desc_limits.h"
 #include "opgrad/framework/io/file.h"
 #include "opgrad/framework/io/operator_file.h"
 #include "opgrad/framework/io/text_format.h"
@@ -12,50 +14,69 @@ namespace {
 
 bool IsBinary(const std::string& path) { return path.ends_with(".pb"); }
 
-// Returns use(desc, locator). A binary file has no lines, so its errors start with its path.
+bool HasLine(const Error& error, const std::string& file) {
+  const std::string name = file.substr(file.rfind('/') + 1);
+  return std::string_view(error.what()).find(name + ":") != std::string_view::npos;
+}
+
+// Returns use(desc, locator). Errors that have no line start with the file's name alone.
 template <typename Use>
-auto ReadDesc(const std::string& path, Use use) {
-  const std::string contents = ReadFile(path);
-  OPGRAD_REQUIRE(!contents.empty(), path, ": the file is empty.");
+auto ReadDesc(std::string_view contents, bool binary, const std::string& file, Use use) try {
   ProgramDesc desc;
-  if (!IsBinary(path)) return use(desc, ParseText(contents, path, desc));
-  OPGRAD_REQUIRE(desc.ParseFromString(contents), path, ": it is not a binary program, or is cut ",
-                 "short. A program in text format needs a name that does not end in .pb.");
+  DescLocator locate;
   try {
-    return use(desc, DescLocator());
-  } catch (...) {
-    RethrowAt(path);
+    binary ? ParseBinary(contents, desc) : void(locate = ParseText(contents, file, desc));
+  } catch (const Error&) {
+    RequireKnownVersion(desc);  // What a newer version added is no mistake in the file.
+    throw;
   }
+  return use(desc, locate);
+} catch (const Error& error) {
+  if (!binary && HasLine(error, file)) throw;
+  RethrowAt(file);
+} catch (...) {
+  RethrowAt(file);
+}
+
+template <typename Use>
+auto LoadDesc(const std::string& path, Use use) {
+  const std::string contents = ReadFile(path, kMaxDescBytes);
+  OPGRAD_REQUIRE(!contents.empty(), path, ": the file is empty.");
+  return ReadDesc(contents, IsBinary(path), path, use);
+}
+
+Program ToProgram(const ProgramDesc& desc, const DescLocator& locate) {
+  return FromDesc(desc, locate);
 }
 
 }  // namespace
 
 Program ParseProgram(std::string_view text, std::string_view file) {
-  ProgramDesc desc;
-  const DescLocator locate = ParseText(text, file, desc);
-  return FromDesc(desc, locate);
+  return ReadDesc(text, false, std::string(file), ToProgram);
 }
 
 std::string ToString(const Program& program) { return PrintText(ToDesc(program)); }
 
-Program LoadProgram(const std::string& path) {
-  return ReadDesc(path, [](const ProgramDesc& desc, const DescLocator& locate) {
-    return FromDesc(desc, locate);
-  });
-}
+Program LoadProgram(const std::string& path) { return LoadDesc(path, ToProgram); }
 
 std::vector<const OpDef*> LoadOperators(const std::string& path) {
   if (!IsBinary(path) && !path.ends_with(".pbtxt")) return LoadPlugin(path);
-  std::vector<const OpDef*> defs = ReadDesc(path, &RegisterComposites);
+  std::vector<const OpDef*> defs = LoadDesc(path, &RegisterComposites);
   OPGRAD_REQUIRE(!defs.empty(), path, ": it defines no operator.");
   return defs;
 }
 
 void SaveProgram(const std::string& path, const Program& program) {
-  if (!IsBinary(path)) return WriteFile(path, ToString(program));
   std::string contents;
-  OPGRAD_REQUIRE(ToDesc(program).SerializeToString(&contents), path,
-                 ": the program is larger than the 2 GB that its format allows.");
+  try {
+    const ProgramDesc desc = ToDesc(program);
+    RequireUtf8(desc);
+    RequireDescBytes(desc.ByteSizeLong());
+    contents = IsBinary(path) ? desc.SerializeAsString() : PrintText(desc);
+    RequireDescBytes(contents.size());
+  } catch (...) {
+    RethrowAt(StrCat("cannot write ", Quoted(path)));
+  }
   WriteFile(path, contents);
 }
 

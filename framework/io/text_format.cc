@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/core/limits.h"
+#include "opgrad/framework/io/desc_limits.h"
 
 namespace opgrad {
 namespace {
@@ -74,6 +76,9 @@ DescLocator ParseText(std::string_view text, std::string_view file, pb::Message&
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   OPGRAD_REQUIRE(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), file,
                  ": the text is UTF-16. Save it as UTF-8.");
+  RequireDescBytes(text.size());
+  const int64_t messages = std::ranges::count_if(text, [](char c) { return c == '{' || c == '<'; });
+  RequireMemory(std::ssize(text) + messages * kBytesOfAMessage, "reading it");
   // With lines that end in a bare carriage return, the first comment would swallow the file.
   std::string lines(text);
   if (text.find('\n') == std::string_view::npos) std::ranges::replace(lines, '\r', '\n');
@@ -83,6 +88,7 @@ DescLocator ParseText(std::string_view text, std::string_view file, pb::Message&
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(places.get());
   OPGRAD_REQUIRE(parser.ParseFromString(lines, &message), file, ":", error.message);
+  RequireUtf8(message);
   return [places, descriptor = message.GetDescriptor(), file = std::string(file)](int field,
                                                                                   int index) {
     const int line = places->GetLocation(descriptor->FindFieldByNumber(field), index).line;

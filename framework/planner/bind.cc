@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/registry/registry.h"
 
@@ -40,9 +41,21 @@ Call BindLoop(const Loop& loop, const KernelContext& k) {
   };
 }
 
+// A kernel may build tables by the sizes that it is bound to, so those that can never run stop
+// here.
+void RequireMemoryForOutputs(const OpInfo& op, const std::vector<bool>& wanted) {
+  auto is_wanted = wanted.begin();
+  for (const Argument& output : op.output_arguments() | std::views::join) {
+    if (*is_wanted++ && output.type.bytes() > MemoryLimit()) {
+      RequireMemory(output.type.bytes(), StrCat("its result, ", output.type, ","));
+    }
+  }
+}
+
 template <typename Binder>
 Implementation Bind(const OpInfo& op, const std::vector<bool>& wanted, const Target& target,
                     bool all_used, const Binder& bind) {
+  RequireMemoryForOutputs(op, wanted);
   const auto context = std::make_shared<KernelContext>(op, wanted, target.environment);
   Call call = bind(*context);
   context->Seal(all_used);

@@ -1,8 +1,10 @@
 #include "opgrad/framework/runtime/executor.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/runtime/finite_check.h"
 #include "opgrad/framework/runtime/plan_preview.h"
@@ -98,6 +100,12 @@ class Executor::Impl {
     if (vars_seen_ == graph().vars.size()) return;
     ScopeState& state = scope_.state();
     const ScopeLock lock(state, ScopeLock::kWrite);
+    int64_t bytes = 0;
+    for (const VarNode& var : graph().vars | std::views::drop(vars_seen_)) {
+      if (var.kind != VarNode::kState || state.values.contains(var.name)) continue;
+      bytes = AddSizes(bytes, var.type.bytes());
+    }
+    RequireMemory(bytes, "the program's state");
     Scope::Values added;
     for (size_t id = vars_seen_; id < graph().vars.size(); ++id) {
       const VarNode& var = graph().vars[id];

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "opgrad/framework/core/limits.h"
 #include "opgrad/framework/core/threads.h"
 
 namespace opgrad {
@@ -107,6 +108,7 @@ void PlanRunner::Execute(Entry& entry, const Request& request, std::vector<Tenso
   if (plan.arena_bytes > machine.arena_bytes) {
     machine.arena = nullptr;
     machine.arena_bytes = 0;
+    RequireMemory(plan.arena_bytes, "the plan");
     machine.arena = Allocate(plan.arena_bytes);
     machine.arena_bytes = plan.arena_bytes;
   }

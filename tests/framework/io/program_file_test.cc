@@ -1,10 +1,13 @@
 #include "opgrad/framework/io/program_file.h"
 
+#include <cmath>
 #include <filesystem>
 
+#include "opgrad/framework/io/file.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
+#include "opgrad/tests/framework/io/temporary_folder.h"
 #include "opgrad/tests/values.h"
 
 namespace opgrad {
@@ -49,6 +52,37 @@ TEST(ProgramFile, ReadsTextAsEditorsSaveIt) {
   const Program program = ParseProgram("\xEF\xBB\xBF# Größe\r\nvars {\r\n\tname: \"ä\"\r\n}\r\n");
   EXPECT_EQ(program.var("ä").rank(), 0);
   EXPECT_ERROR(ParseProgram(std::string("\xFF\xFEv\0", 4)), "UTF-16");
+}
+
+TEST(ProgramFile, KeepsTheBitsOfEveryValue) {
+  const std::vector<float> odd = {-0.0F, 1e-45F, -INFINITY, 0.1F}, nans = {-NAN, std::nanf("7")};
+  const Program program;
+  program.Parameter("odd", Tensor::FromVector(odd, {4}));
+  program.Parameter("nans", Tensor::FromVector(nans, {2}));
+  const Scope scope = Executor(ParseProgram(ToString(program))).scope();
+  EXPECT_TRUE(Identical(scope.Get("odd"), Tensor::FromVector(odd, {4})));
+  EXPECT_TRUE(Identical(scope.Get("nans"), Tensor::FromVector(nans, {2})));
+}
+
+TEST(ProgramFile, RefusesNamesThatAreNotUtf8BothWays) {
+  EXPECT_TRUE(Parse("# Gr\xF6\xDF, as Windows-1252 has it\n").Has("x"));
+  EXPECT_ERROR(Parse("vars { name: 'gr\xF6\xDF' }"), "is not in UTF-8");
+  const TemporaryFolder folder;
+  const Program program;
+  program.Input("gr\xF6\xDF", {});
+  EXPECT_ERROR(SaveProgram(folder / "p.pb", program), "is not in UTF-8");
+  WriteFile(folder / "p.pb", "\x1a\x03\x0a\x01\xF6");
+  EXPECT_ERROR(LoadProgram(folder / "p.pb"), "is not in UTF-8");
+}
+
+TEST(ProgramFile, NamesANewerVersionRatherThanItsNewFields) {
+  EXPECT_ERROR(ParseProgram("version: 2 loops { }", "p.txt"),
+               "p.txt: the program has format version 2");
+  const TemporaryFolder folder;
+  WriteFile(folder / "p.pb", "\x08\x03\x78\x01");
+  EXPECT_ERROR(LoadProgram(folder / "p.pb"), "p.pb: the program has format version 3");
+  WriteFile(folder / "p.pb", "\x08\x01\x78\x01");
+  EXPECT_ERROR(LoadProgram(folder / "p.pb"), "p.pb: it is not a binary program");
 }
 
 TEST(ProgramFile, GivesLineAndColumnOfASyntaxError) {
