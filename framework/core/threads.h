@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 namespace opgrad {
@@ -24,6 +25,14 @@ class ThreadLimit {
 
  private:
   int previous_;
+};
+
+// Memory in which each part of some parallel work has a share of its own.
+struct ThreadMemory {
+  std::byte* operator[](int part) const { return static_cast<std::byte*>(first) + part * stride; }
+
+  void* first = nullptr;
+  int64_t stride = 0;  // In bytes.
 };
 
 void RunParts(int parts, void (*run)(const void* work, int part), const void* work);

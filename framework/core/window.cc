@@ -17,6 +17,15 @@ Window Window::Narrow(int axis, int64_t first, int64_t count, int64_t step) cons
 
 // A place in the packed copy is a number with a digit for each axis of this. If walking `part`
 // never carries from one digit to the next, each of its strides is a fixed move along those axes.
+Window Window::Transposed(const std::vector<int64_t>& order) const {
+  Window result = *this;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    result.shape[axis] = shape[order[axis]];
+    result.strides[axis] = strides[order[axis]];
+  }
+  return result;
+}
+
 std::optional<Window> Window::Through(const Window& part) const {
   const StridedWalk<1> walk(shape, {strides});
   int64_t lowest[kMaxRank], highest[kMaxRank];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "opgrad/framework/core/shape.h"
 
@@ -15,6 +16,9 @@ struct Window {
 
   // This, with only `count` places of `axis`: first, first + step, and so on.
   Window Narrow(int axis, int64_t first, int64_t count, int64_t step = 1) const;
+
+  // Its axis i is axis `order[i]` of this.
+  Window Transposed(const std::vector<int64_t>& order) const;
 
   // `part`, a window of a packed copy of this, as a window of the array behind this. Nothing if no
   // strides can say that, as when a reshape merges transposed axes. Neither may be empty.

@@ -28,6 +28,10 @@ inline constexpr std::string_view kZerosLike = "zeros_like";
 inline constexpr std::string_view kBroadcastLike = "broadcast_like";
 inline constexpr std::string_view kSumToLike = "sum_to_like";
 
+// Changes of layout.
+inline constexpr std::string_view kReshape = "reshape";
+inline constexpr std::string_view kTranspose = "transpose";
+
 // The key of a random op, and the slot that takes it.
 inline constexpr std::string_view kRandomKey = "random_key";
 inline constexpr std::string_view kKeySlot = "Key";

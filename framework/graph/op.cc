@@ -134,6 +134,13 @@ OpBuilder& OpBuilder::SumsTo(opgrad::Shape (*kept)(const OpInfo&)) {
   return *this;
 }
 
+OpBuilder& OpBuilder::ChannelsLast(std::initializer_list<std::string_view> images,
+                                   Attrs (*rule)(const OpInfo&, bool)) {
+  record_->def.images.assign(images.begin(), images.end());
+  record_->def.channels_last = rule;
+  return *this;
+}
+
 OpBuilder& OpBuilder::SetGradient(GradientRule rule) {
   record_->def.gradient = std::move(rule);
   return *this;

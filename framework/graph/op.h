@@ -147,6 +147,12 @@ class OpBuilder {
   // then end a fused chain.
   OpBuilder& SumsTo(opgrad::Shape (*kept)(const OpInfo&));
 
+  // The slots `images` hold [N, C, ...], and with the attributes that `rule` adds they hold
+  // [N, ..., C]. `arriving` says whether an input lies that way already. The rule declines by
+  // adding none. Chains of such ops then stay channels-last, and so does the `_grad` operator.
+  OpBuilder& ChannelsLast(std::initializer_list<std::string_view> images,
+                          Attrs (*rule)(const OpInfo&, bool arriving));
+
   // Cheaper ops for this one, once sizes are known. `rule` has the form of a body, may look at how
   // its inputs are made (ProducerOf, UniformValue), and may add only primitives. It declines by
   // returning an empty Var, or one of another type than the output.

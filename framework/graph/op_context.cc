@@ -1,5 +1,8 @@
 #include "opgrad/framework/graph/op_context.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/graph.h"
 
@@ -62,6 +65,18 @@ std::optional<double> UniformValue(const Var& var) {
   const Tensor flat = node->value->Reshaped({node->value->count()});
   const bool uniform = Identical(flat.Rows(1, flat.count()), flat.Rows(0, flat.count() - 1));
   return uniform ? std::optional(flat.Rows(0, 1).item()) : std::nullopt;
+}
+
+std::vector<int64_t> StorageOrder(const Var& var) {
+  const VarNode& node = var.graph().vars[var.id()];
+  if (node.value || !node.alias || node.alias->window.packed()) return {};
+  const Window& window = node.alias->window;
+  std::vector<int64_t> order(window.shape.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) {
+    return window.shape[axis] == 1 ? INT64_MAX : window.strides[axis];
+  });
+  return window.Transposed(order).packed() ? order : std::vector<int64_t>();
 }
 
 GradContext::GradContext(const OpContext& op, std::vector<Vars> outputs,

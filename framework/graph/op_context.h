@@ -38,6 +38,10 @@ std::optional<OpContext> ProducerOf(const Var& var, std::string_view type);
 // The one value that all elements of `var` are known to have.
 std::optional<double> UniformValue(const Var& var);
 
+// If `var` is a transpose that has not been copied: its axes in the order in which they lie, so
+// that transposing it by them costs nothing. Otherwise empty.
+std::vector<int64_t> StorageOrder(const Var& var);
+
 // What a gradient rule sees: also the forward outputs, and their gradients.
 class GradContext : public OpContext {
  public:

@@ -20,6 +20,10 @@ void DeriveGradSlots(OpDef& def, const OpDef& forward) {
   def.forward = &forward;
   def.attrs = forward.attrs;
   def.impure |= forward.impure;
+  def.channels_last = forward.channels_last;
+  for (const std::string& slot : forward.images) {
+    def.images.insert(def.images.end(), {slot, StrCat(slot, kGradSuffix)});
+  }
   if (def.doc.empty()) def.doc = StrCat("The gradients of ", forward.type, ".");
   for (SlotDef input : forward.inputs) {
     if (!input.Is(kNoGradient)) {
@@ -55,6 +59,10 @@ void CheckDeclarations(OpDef& def) {
     CheckName(input.name, slots);
     const bool integral = !input.dtypes.empty() && (input.dtypes.bits & kFloats.bits) == 0;
     if (integral || input.Is(kShapeOnly | kStatic)) input.flags = input.flags | kNoGradient;
+  }
+  for (const std::string& slot : def.images) {
+    OPGRAD_REQUIRE(def.InputIndex(slot) >= 0 || def.OutputIndex(slot) >= 0, "ChannelsLast names ",
+                   Quoted(slot), ", which is not a slot.");
   }
   int lists = 0;
   for (const SlotDef& output : def.outputs) {
@@ -95,7 +103,8 @@ void CheckKernels(const OpDef& def, const std::vector<KernelDef>& kernels) {
 void CheckAddition(const OpDef& def, const OpRecord& addition) {
   const OpDef& added = addition.def;
   const bool has_property = added.impure || added.view || added.windows || added.sums_to ||
-                            added.rewrite || added.not_differentiable || !added.in_place.empty();
+                            added.channels_last || added.rewrite || added.not_differentiable ||
+                            !added.in_place.empty();
   OPGRAD_REQUIRE(!has_property && added.inputs.empty() && added.outputs.empty() &&
                      added.attrs.empty() && !added.body && !added.gradient &&
                      added.examples.empty() && added.invalid.empty(),

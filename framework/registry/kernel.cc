@@ -76,6 +76,27 @@ void* const* KernelContext::AddScratch(int64_t bytes) const {
   return &buffers_.back()->address;
 }
 
+const KernelBuffer* KernelContext::AddThreadScratch(int64_t bytes) const {
+  const int64_t lines = bytes <= 0 ? bytes : AddSizes(bytes, kAlignment - 1) / kAlignment;
+  AddScratch(MultiplySizes(lines, kAlignment * ThreadCount()));
+  buffers_.back()->thread_stride = lines * kAlignment;
+  return buffers_.back().get();
+}
+
+Buffer<const std::byte> KernelContext::Prepared(std::string_view slot,
+                                                Preparation preparation) const {
+  OPGRAD_REQUIRE(!sealed_ && IsReused(slot), "only a reused input can be prepared, while binding.");
+  const KernelBuffer& input = *FindBuffer(Find(slot), 0);
+  buffers_.push_back(std::make_unique<KernelBuffer>(
+      KernelBuffer{.role = KernelBuffer::kPrepared,
+                   .slot = input.slot,
+                   .bytes = preparation.bytes,
+                   .used = true,
+                   .strided = input.strided,
+                   .preparation = std::make_shared<Preparation>(std::move(preparation))}));
+  return {&buffers_.back()->address, buffers_.back()->bytes};
+}
+
 void* KernelContext::FindHost(std::string_view name, const std::type_info& type,
                               bool as_const) const {
   for (const KernelEnvironment::HostObject& host : environment_->host_objects) {

@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <typeinfo>
 #include <vector>
 
+#include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/registry/op_info.h"
 
 namespace opgrad {
@@ -54,9 +56,16 @@ struct KernelEnvironment {
   RandomKey run_key;  // From the program's seed and the step of the current run.
 };
 
+// A form of an input that suits one kind of kernel: packed panels, say, or transformed filters.
+struct Preparation {
+  std::string form;  // Equal for two preparations only if they turn equal inputs into equal bytes.
+  int64_t bytes;
+  std::function<void(const void* input, void* prepared)> make;  // May use ParallelFor.
+};
+
 // The memory that a bound kernel uses. The planner fills in each `address`.
 struct KernelBuffer {
-  enum Role : uint8_t { kInput, kOutput, kScratch };
+  enum Role : uint8_t { kInput, kOutput, kScratch, kPrepared };
 
   Role role;
   int slot = 0;
@@ -66,7 +75,31 @@ struct KernelBuffer {
   bool used = false;     // Whether the kernel asked for it.
   bool strided = false;  // Whether the kernel took the offered strides.
   void* address = nullptr;
+  int64_t thread_stride = 0;  // Of scratch memory that has a share for each thread.
+  std::shared_ptr<const Preparation> preparation;
 };
+
+// Scratch memory with a share for each part of a kernel's parallel work.
+template <typename T>
+class ThreadBuffer {
+ public:
+  ThreadBuffer() = default;
+  explicit ThreadBuffer(const KernelBuffer* buffer) : buffer_(buffer) {}
+
+  T* operator[](int part) const { return static_cast<T*>(From(part).first); }
+
+  // The shares from that of `part` on.
+  ThreadMemory From(int part) const {
+    return {ThreadMemory{buffer_->address, buffer_->thread_stride}[part], buffer_->thread_stride};
+  }
+
+ private:
+  const KernelBuffer* buffer_ = nullptr;
+};
+
+// Takes `rows` runs of `length` elements, which start at element `first` and lie `stride` apart.
+using Epilogue =
+    std::function<void(int part, int64_t first, int64_t length, int64_t rows, int64_t stride)>;
 
 // What a kernel sees: attributes, known shapes, and buffers. No output overlaps another buffer,
 // unless the record says InPlace. A kernel must write every element of each wanted output.
@@ -103,6 +136,30 @@ class KernelContext : public OpInfo {
     return {AddScratch(MultiplySizes(count, sizeof(T))), count};
   }
 
+  // Scratch of `count` elements for each part below ThreadCount(). Every kernel's part gets the
+  // same memory, which therefore stays in its own core's cache.
+  template <typename T>
+  ThreadBuffer<T> ThreadScratch(int64_t count) const {
+    return ThreadBuffer<T>(AddThreadScratch(MultiplySizes(count, sizeof(T))));
+  }
+
+  // Whether many ops read this input, or runs leave it unchanged. If so, Prepared gives a form of
+  // it that is made only once for all of them. Call TakeStrides first, if at all.
+  bool IsReused(std::string_view slot) const { return argument(slot, 0).reused; }
+  Buffer<const std::byte> Prepared(std::string_view slot, Preparation preparation) const;
+
+  // How many threads wrote an input, each a share in order, and how many will write the outputs.
+  // Small work that is cut the same way finds its data in each core's cache.
+  int PartsOf(std::string_view slot, int index = 0) const { return argument(slot, index).parts; }
+  void NoteParts(int parts) const { parts_ = parts; }
+  int parts() const { return parts_; }
+
+  // Lets the planner join elementwise ops to a kernel that has one output and cannot fail. Unless
+  // the result is empty at run time, the kernel must call it once on each element when that is
+  // final, from the part that wrote it, and not touch the element again. The reference stays valid.
+  const Epilogue& AllowEpilogue() const { return epilogue_.emplace(); }
+  std::optional<Epilogue>& epilogue() { return epilogue_; }
+
   // The object that the host gave to Executor::Bind under this name.
   template <typename T>
   T& Host(std::string_view name) const {
@@ -135,12 +192,15 @@ class KernelContext : public OpInfo {
   KernelBuffer* Use(std::string_view slot, int index, bool output,
                     std::optional<DType> dtype) const;
   void* const* AddScratch(int64_t bytes) const;
+  const KernelBuffer* AddThreadScratch(int64_t bytes) const;
   void* FindHost(std::string_view name, const std::type_info& type, bool as_const) const;
 
   const KernelEnvironment* environment_;
   mutable std::vector<std::unique_ptr<KernelBuffer>> buffers_;
   std::vector<int> first_buffer_;  // Of each input slot, then of each output slot.
   mutable double flops_ = 0;
+  mutable int parts_ = 1;
+  mutable std::optional<Epilogue> epilogue_;
   bool sealed_ = false;
 };
 

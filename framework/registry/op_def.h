@@ -86,6 +86,8 @@ struct OpDef {
   Body rewrite;
   std::vector<Window> (*windows)(const OpInfo&) = nullptr;
   Shape (*sums_to)(const OpInfo&) = nullptr;
+  std::vector<std::string> images;
+  Attrs (*channels_last)(const OpInfo&, bool arriving) = nullptr;
   const OpDef* forward = nullptr;  // Of a `_grad` operator.
 
   bool not_differentiable = false;

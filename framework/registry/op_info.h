@@ -16,7 +16,9 @@ struct Argument {
   std::string name;
   TensorType type;
   std::shared_ptr<const Tensor> value;  // If it is known before the run.
-  const Strides* strides = nullptr;     // See KernelContext::OfferedStrides.
+  const Strides* strides = nullptr;     // See KernelContext::OfferedStrides,
+  bool reused = false;                  // IsReused
+  int parts = 1;                        // and PartsOf.
 };
 
 // Arguments by slot, in the record's order.
@@ -32,6 +34,9 @@ class OpInfo {
   ~OpInfo();
 
   OpInfo WithOutputs(const std::vector<std::vector<TensorType>>& types) const;
+
+  // For the planner, to add what it knows about an input.
+  Argument& mutable_input(size_t slot, size_t index) { return inputs_[slot][index]; }
 
   const OpDef& def() const { return *def_; }
   const Arguments& input_arguments() const { return inputs_; }

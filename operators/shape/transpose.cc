@@ -19,14 +19,12 @@ std::vector<int64_t> Permutation(const OpInfo& op) {
   return NormalizeAxes(axes, rank);
 }
 
-Shape Permuted(const OpInfo& op, const Shape& sizes) {
-  Shape result;
-  for (int64_t axis : Permutation(op)) result.push_back(sizes[axis]);
-  return result;
-}
+Window Transposed(const OpInfo& op) { return Window(op.shape("X")).Transposed(Permutation(op)); }
 
-Window Transposed(const OpInfo& op) {
-  return {Permuted(op, op.shape("X")), Permuted(op, PackedStrides(op.shape("X")))};
+Shape TransposedShape(const OpInfo& op) {
+  Shape shape;
+  for (int64_t axis : Permutation(op)) shape.push_back(op.shape("X")[axis]);
+  return shape;
 }
 
 }  // namespace
@@ -36,7 +34,7 @@ OPGRAD_REGISTER_OP(transpose)
     .Input("X")
     .Output("Out")
     .OptionalAttr("axes", ListOf(AttrType::kInt), "Each of X's axes once. By default, reversed.")
-    .Shape([](const OpInfo& op) { return Permuted(op, op.shape("X")); })
+    .Shape(TransposedShape)
     .Kernel<kAnyDType>([](const KernelContext& k) -> Call {
       return WindowKernel(k).Copy(Transposed(k), Window(k.shape("Out")));
     })
