@@ -31,7 +31,7 @@ int64_t ParseBytes(std::string_view text) {
   const size_t power = std::string_view("KMGT").find(unit) + 1;
   OPGRAD_REQUIRE(error == std::errc() && count > 0 && unit.size() <= 1 && power > 0,
                  "OPGRAD_MAX_MEMORY is ", Quoted(text),
-                 ". Give a number of bytes, with K, M, G or T if you like: 8G.");
+                 ". Give a number of bytes, such as 4096, 512M or 8G.");
   return unit.empty() ? count : MultiplySizes(count, int64_t{1} << (10 * power));
 }
 

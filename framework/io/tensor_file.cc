@@ -76,6 +76,12 @@ TensorsByName LoadTensors(const std::string& path, Metadata* metadata) try {
   RethrowAt(StrCat("cannot read ", Quoted(path)));
 }
 
+Metadata LoadMetadata(const std::string& path) try {
+  return OpenTensorSet(InputFile(path)).metadata;
+} catch (...) {
+  RethrowAt(StrCat("cannot read ", Quoted(path)));
+}
+
 void SaveTensors(const std::string& path, const TensorsByName& tensors, const Metadata& metadata) {
   if (path.ends_with(".safetensors")) return SaveSafetensors(path, tensors, metadata);
   OPGRAD_REQUIRE(path.ends_with(".npz"), "cannot write ", Quoted(path),

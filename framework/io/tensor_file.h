@@ -27,6 +27,9 @@ void SaveTensor(const std::string& path, const Tensor& tensor);
 // Reads NumPy's .npz or safetensors, and sets `metadata`, if given.
 TensorsByName LoadTensors(const std::string& path, Metadata* metadata = nullptr);
 
+// The metadata alone: none of the tensors is read.
+Metadata LoadMetadata(const std::string& path);
+
 // Writes the format that the path ends in: ".npz" (uncompressed, and without metadata) or
 // ".safetensors".
 void SaveTensors(const std::string& path, const TensorsByName& tensors,

@@ -161,8 +161,8 @@ std::string EncodeZip(const std::vector<ZipMember>& members) {
 
   for (const auto& [name, pieces] : members) {
     constexpr uint16_t kFirstDayOf1980 = 1 << 5 | 1;  // Zip's earliest date.
-    OPGRAD_REQUIRE(name.find('\0') == std::string::npos, "zip cannot hold the name ", Quoted(name),
-                   ".");
+    OPGRAD_REQUIRE(name.find('\0') == std::string::npos && name.size() <= UINT16_MAX,
+                   "zip cannot hold the name ", Quoted(name.substr(0, 80)), ".");
     std::vector<zip_buffer_fragment_t> fragments;
     for (std::string_view piece : pieces) {
       auto* data = reinterpret_cast<zip_uint8_t*>(const_cast<char*>(piece.data()));

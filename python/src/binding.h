@@ -22,6 +22,7 @@ void BindProgram(nb::module_& module);
 void BindRegistry(nb::module_& module);
 void BindRecording(nb::module_& module);
 void BindRuntime(nb::module_& module);
+void BindFiles(nb::module_& module);
 void BindTraining(nb::module_& module);
 void BindLayers(nb::module_& module);
 void BindTesting(nb::module_& module);
@@ -44,6 +45,12 @@ nb::object CallBack(nb::handle function, Arguments&&... arguments) {
   } catch (nb::python_error& error) {
     CarryPythonError(error);
   }
+}
+
+template <typename Work>
+auto ReleasingGil(const Work& work) {
+  const nb::gil_scoped_release release;
+  return work();
 }
 
 inline bool IsAnything(PyObject*) { return true; }

@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   python::BindRegistry(module);
   python::BindRecording(module);
   python::BindRuntime(module);
+  python::BindFiles(module);
   python::BindTraining(module);
   python::BindLayers(module);
   python::BindTesting(module);

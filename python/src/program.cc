@@ -1,10 +1,8 @@
 #include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/framework/io/program_file.h"
-#include "opgrad/framework/io/tensor_file.h"
 #include "opgrad/python/src/access.h"
 #include "opgrad/python/src/apply.h"
 #include "opgrad/python/src/arrays.h"
-#include "opgrad/python/src/paths.h"
 
 namespace opgrad::python {
 namespace {
@@ -144,38 +142,11 @@ void BindGradients(nb::module_& module) {
       "Forward mode: the change of each output as the inputs move along `tangents`.");
 }
 
-void BindFiles(nb::module_& module) {
-  module.def(
-      "parse_program", [](std::string_view text) { return ParseProgram(text); }, "text"_a,
-      "Reads a program's text form.");
-  module.def(
-      "load_program", [](const PathLike& path) { return LoadProgram(ToPath(path)); }, "path"_a,
-      "Reads the binary format from a path that ends in .pb, and else the text form.");
-  module.def(
-      "save_program",
-      [](const PathLike& path, const Program& program) {
-        const std::string file = ToPath(path);
-        const Reading reading(program);
-        SaveProgram(file, program);
-      },
-      "path"_a, "program"_a, "Writes what load_program reads.");
-  module.def(
-      "load_tensor", [](const PathLike& path) { return ToNumpy(LoadTensor(ToPath(path))); },
-      "path"_a, "Reads .npy, or IDX with or without gzip.");
-  module.def(
-      "save_tensor",
-      [](const PathLike& path, const ArrayLike& array) {
-        SaveTensor(ToPath(path), BorrowArray(array).tensor);
-      },
-      "path"_a, "array"_a, "Writes .npy. The file appears whole or not at all.");
-}
-
 }  // namespace
 
 void BindProgram(nb::module_& module) {
   BindProgramClass(module);
   BindGradients(module);
-  BindFiles(module);
 }
 
 }  // namespace opgrad::python

@@ -3,7 +3,7 @@
 
 #include "opgrad/framework/runtime/executor.h"
 #include "opgrad/python/src/access.h"
-#include "opgrad/python/src/arrays.h"
+#include "opgrad/python/src/named_arrays.h"
 
 namespace opgrad::python {
 namespace {
@@ -14,28 +14,12 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 OPGRAD_PYTHON_TYPE(Feeds, "opgrad._typing.Feeds");
 OPGRAD_PYTHON_TYPE(Fetches, "collections.abc.Sequence[Var | str]");
 OPGRAD_PYTHON_TYPE(Results, "list[opgrad._typing.Array]");
-OPGRAD_PYTHON_TYPE(ArraysByName, "dict[str, opgrad._typing.Array]");
-OPGRAD_PYTHON_TYPE(ValuesByName, "collections.abc.Mapping[str, opgrad._typing.ArrayLike]");
-
-template <typename Work>
-auto ReleasingGil(const Work& work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
 
 VarRef ToVarRef(nb::handle key) {
   if (PyUnicode_Check(key.ptr())) return nb::cast<std::string>(key);
   OPGRAD_REQUIRE(nb::isinstance<Var>(key), "a feed or fetch is a Var or a name, not ", KindOf(key),
                  ".");
   return nb::cast<const Var&>(key);
-}
-
-nb::dict ToDict(nb::handle mapping) {
-  if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
-  OPGRAD_REQUIRE(nb::hasattr(mapping, "keys"), "a dict is needed, not ", KindOf(mapping), ".");
-  nb::dict copy;
-  copy.update(mapping);
-  return copy;
 }
 
 // Lets Python's threads take turns on one executor.
@@ -195,11 +179,7 @@ void BindScope(nb::module_& module) {
       .def(
           "get_all",
           [](const Scope& self, std::string_view prefix) {
-            nb::dict arrays;
-            for (const auto& [name, value] : ReleasingGil([&] { return self.GetAll(prefix); })) {
-              arrays[nb::cast(name)] = ToNumpy(value);
-            }
-            return nb::borrow<ArraysByName>(arrays);
+            return ToNumpy(ReleasingGil([&] { return self.GetAll(prefix); }));
           },
           "prefix"_a = "")
       .def(

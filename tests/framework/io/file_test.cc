@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -51,6 +53,40 @@ TEST_F(File, KeepsTheOldContentsWhenTheNewDoNotFit) {
   setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
   EXPECT_EQ(ReadFile(path_), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
+}
+
+TEST_F(File, AWriterThatIsKilledLeavesAWholeFileAndNoDraft) {
+  const std::string contents[] = {std::string(1 << 20, 'a'), std::string(1 << 19, 'b')};
+  WriteFile(path_, contents[0]);
+  for (int kill_at = 0; kill_at < 10'000; kill_at += 500) {
+    const pid_t writer = fork();
+    for (int i = 0; writer == 0; ++i) WriteFile(path_, contents[i % 2]);
+    usleep(kill_at);
+    kill(writer, SIGKILL);
+    waitpid(writer, nullptr, 0);
+    const std::string found = ReadFile(path_);
+    EXPECT_TRUE(found == contents[0] || found == contents[1]);
+    EXPECT_LE(std::distance(fs::directory_iterator(folder_.path()), {}), 2);
+  }
+  // What a kill just before the rename leaves.
+  WriteFile(folder_ / StrCat(".opgrad-", std::hash<std::string>()("file")), "a dead draft");
+  WriteFile(path_, "new");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
+}
+
+TEST_F(File, WritersOfOnePathDoNotMix) {
+  std::vector<std::jthread> writers;
+  for (char letter : {'a', 'b', 'c'}) {
+    writers.emplace_back([&, letter] {
+      for (int i = 0; i < 20; ++i) {
+        WriteFileInPieces(path_, {std::string(500, letter), std::string(500, letter)});
+        const std::string found = ReadFile(path_);
+        EXPECT_EQ(found, std::string(1000, found[0]));
+      }
+    });
+  }
+  writers.clear();
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
 }
 
