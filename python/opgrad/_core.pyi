@@ -6,6 +6,7 @@ from typing import Any
 
 import opgrad._typing
 
+
 class Error(RuntimeError):
     """What opgrad raises. Its message names the line at fault."""
 
@@ -13,40 +14,75 @@ class Arithmetic:
     """NumPy's operators, each of which adds an op."""
 
     def __neg__(self) -> Var: ...
+
     def __pos__(self) -> Var: ...
+
     def __abs__(self) -> Var: ...
+
     def __invert__(self) -> Var: ...
+
     def __lt__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __le__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __gt__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __ge__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __eq__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __ne__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __add__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __radd__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __sub__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rsub__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __mul__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rmul__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __truediv__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rtruediv__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __mod__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rmod__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __floordiv__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rfloordiv__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __pow__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rpow__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __matmul__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rmatmul__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __and__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rand__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __or__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __ror__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __xor__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __rxor__(self, other: opgrad._typing.Operand, /) -> Var: ...
+
     def __hash__(self) -> int: ...
+
     def __bool__(self) -> bool: ...
+
     def __getitem__(self, key: opgrad._typing.Index, /) -> Var: ...
+
     @property
     def T(self) -> Var: ...
 
@@ -55,14 +91,23 @@ class Arithmetic:
     __iter__: None = None
 
     def sum(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def mean(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def prod(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def max(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def min(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def argmax(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def argmin(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def any(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def all(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
+
     def reshape(self, *shape: Any) -> Var: ...
 
 class Size(Arithmetic):
@@ -75,14 +120,23 @@ class Size(Arithmetic):
         """It as an int64 scalar."""
 
     def __neg__(self) -> Any: ...
+
     def __repr__(self) -> str: ...
+
     def __add__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __radd__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __sub__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __rsub__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __mul__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __rmul__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __floordiv__(self, other: opgrad._typing.Operand, /) -> Any: ...
+
     def __rfloordiv__(self, other: opgrad._typing.Operand, /) -> Any: ...
 
 class Var(Arithmetic):
@@ -92,12 +146,16 @@ class Var(Arithmetic):
 
     @property
     def name(self) -> str: ...
+
     @property
     def program(self) -> Program: ...
+
     @property
     def dtype(self) -> opgrad._typing.DType: ...
+
     @property
     def ndim(self) -> int: ...
+
     @property
     def shape(self) -> tuple[int, ...]:
         """
@@ -110,6 +168,7 @@ class Var(Arithmetic):
 
     @stop_gradient.setter
     def stop_gradient(self, arg: bool, /) -> None: ...
+
     def size(self, axis: int | None = None) -> Size | int:
         """The size along an axis, or else the number of elements."""
 
@@ -123,8 +182,10 @@ class Init:
 
     @staticmethod
     def constant(value: float) -> Init: ...
+
     @staticmethod
     def uniform(low: float, high: float) -> Init: ...
+
     @staticmethod
     def normal(mean: float, stddev: float) -> Init: ...
 
@@ -134,76 +195,62 @@ class Program:
     """
 
     def __init__(self) -> None: ...
-    def input(
-        self, name: str, shape: Sequence[int], dtype: opgrad._typing.DTypeLike = "float32"
-    ) -> Var:
+
+    def input(self, name: str, shape: Sequence[int], dtype: opgrad._typing.DTypeLike = 'float32') -> Var:
         """
         A variable that each run feeds. A size of -1 may differ from run to run.
         """
 
-    def parameter(
-        self,
-        name: str,
-        init: Init | opgrad._typing.ArrayLike,
-        shape: Sequence[int] | None = None,
-        dtype: opgrad._typing.DTypeLike | None = None,
-    ) -> Var:
+    def parameter(self, name: str, init: Init | opgrad._typing.ArrayLike, shape: Sequence[int] | None = None, dtype: opgrad._typing.DTypeLike | None = None) -> Var:
         """
         State that optimizers train, from its first values or from an Init and a shape. A name given twice is one parameter.
         """
 
-    def state(
-        self,
-        name: str,
-        init: Init | opgrad._typing.ArrayLike,
-        shape: Sequence[int] | None = None,
-        dtype: opgrad._typing.DTypeLike | None = None,
-    ) -> Var:
+    def state(self, name: str, init: Init | opgrad._typing.ArrayLike, shape: Sequence[int] | None = None, dtype: opgrad._typing.DTypeLike | None = None) -> Var:
         """State that optimizers leave alone."""
 
-    def constant(
-        self, values: opgrad._typing.ArrayLike, dtype: opgrad._typing.DTypeLike | None = None
-    ) -> Var: ...
+    def constant(self, values: opgrad._typing.ArrayLike, dtype: opgrad._typing.DTypeLike | None = None) -> Var: ...
+
     def var(self, name: str) -> Var:
         """The variable of this name."""
 
     def __contains__(self, name: str) -> bool: ...
+
     def inputs(self) -> list[Var]: ...
-    def parameters(self, prefix: str = "") -> list[Var]: ...
+
+    def parameters(self, prefix: str = '') -> list[Var]: ...
+
     def update_names(self) -> list[str]: ...
+
     @property
     def seed(self) -> int:
         """Of initial values and random ops."""
 
     @seed.setter
     def seed(self, arg: int, /) -> None: ...
+
     def clone(self) -> Program: ...
+
     def for_inference(self) -> Program:
         """A copy without updates, in test mode."""
 
     def __eq__(self, other: object, /) -> bool: ...
+
     def __hash__(self) -> int: ...
+
     def __str__(self) -> str: ...
 
-def assign(state: Var, value: Var, name: str = "assign") -> None:
+def assign(state: Var, value: Var, name: str = 'assign') -> None:
     """
     Declares that `value` replaces `state` after each run that applies the update `name`.
     """
 
-def grad(
-    outputs: Var | Sequence[Var],
-    inputs: Var | Sequence[Var],
-    grad_outputs: Sequence[Var | None] | Var | None = None,
-    *,
-    no_grad_set: Sequence[Var] = (),
-) -> list[Var]:
+def grad(outputs: Var | Sequence[Var], inputs: Var | Sequence[Var], grad_outputs: Sequence[Var | None] | Var | None = None, *, no_grad_set: Sequence[Var] = ()) -> list[Var]:
     """
     Appends the backward ops, and returns a gradient for each input. An output of more than one element needs its `grad_outputs`. Gradients can be differentiated again.
     """
 
-def jvp(
-    outputs: Var | Sequence[Var], inputs: Var | Sequence[Var], tangents: Var | Sequence[Var]
-) -> list[Var]:
+def jvp(outputs: Var | Sequence[Var], inputs: Var | Sequence[Var], tangents: Var | Sequence[Var]) -> list[Var]:
     """
     Forward mode: the change of each output as the inputs move along `tangents`.
     """
@@ -211,26 +258,35 @@ def jvp(
 class SlotDef:
     @property
     def name(self) -> str: ...
+
     @property
     def sizes_attr(self) -> str: ...
+
     @property
     def duplicable(self) -> bool: ...
+
     @property
     def optional(self) -> bool: ...
+
     @property
     def intermediate(self) -> bool: ...
+
     @property
     def static(self) -> bool: ...
 
 class AttrDef:
     @property
     def name(self) -> str: ...
+
     @property
     def required(self) -> bool: ...
+
     @property
     def choices(self) -> list[str]: ...
+
     @property
     def type(self) -> str: ...
+
     @property
     def default(self) -> object: ...
 
@@ -239,21 +295,27 @@ class OpDef:
 
     @property
     def type(self) -> str: ...
+
     @property
     def doc(self) -> str: ...
+
     @property
     def inputs(self) -> list[SlotDef]: ...
+
     @property
     def outputs(self) -> list[SlotDef]: ...
+
     @property
     def attrs(self) -> list[AttrDef]: ...
+
     def __str__(self) -> str: ...
 
 def op_types() -> list[str]: ...
+
 def get_op(type: str) -> OpDef: ...
-def apply(
-    type: str, inputs: Sequence[object], attrs: dict[str, object], program: Program | None = None
-) -> Any: ...
+
+def apply(type: str, inputs: Sequence[object], attrs: dict[str, object], program: Program | None = None) -> Any: ...
+
 def load_plugin(path: opgrad._typing.Path) -> list[str]:
     """
     Adds the operators of a shared library, or of a .pbtxt or .pb file, to opgrad.ops. Returns their types.
@@ -263,24 +325,24 @@ class Symbol(Arithmetic):
     """What stands for a Var in a composite's body."""
 
     def size(self, axis: object | None = None) -> object: ...
+
     @property
     def dtype(self) -> Symbol: ...
+
     @property
     def program(self) -> Program | None: ...
+
     def __getitem__(self, key: opgrad._typing.Index, /) -> Var: ...
+
     def __iter__(self) -> None: ...
+
     @property
     def shape(self) -> None: ...
+
     @property
     def ndim(self) -> None: ...
 
-def register_composite(
-    type: str,
-    doc: str,
-    body: Callable[..., Any],
-    inputs: Sequence[tuple[str, bool, bool, Sequence[opgrad._typing.DTypeLike]]],
-    attrs: Sequence[tuple[str, str, bool, object]],
-) -> None:
+def register_composite(type: str, doc: str, body: Callable[..., Any], inputs: Sequence[tuple[str, bool, bool, Sequence[opgrad._typing.DTypeLike]]], attrs: Sequence[tuple[str, str, bool, object]]) -> None:
     """
     An input is (name, is a list, is optional, dtypes), and an attribute is (name, type, is required, default).
     """
@@ -289,12 +351,19 @@ class Scope:
     """The values of state, by name. Reading and setting one both copy it."""
 
     def __init__(self) -> None: ...
+
     def __contains__(self, name: str) -> bool: ...
+
     def __iter__(self) -> Iterator[str]: ...
-    def names(self, prefix: str = "") -> list[str]: ...
+
+    def names(self, prefix: str = '') -> list[str]: ...
+
     def __getitem__(self, name: str) -> opgrad._typing.Array: ...
+
     def __setitem__(self, name: str, value: opgrad._typing.ArrayLike) -> None: ...
-    def get_all(self, prefix: str = "") -> dict[str, opgrad._typing.Array]: ...
+
+    def get_all(self, prefix: str = '') -> dict[str, opgrad._typing.Array]: ...
+
     def set_all(self, values: Mapping[str, opgrad._typing.ArrayLike]) -> None:
         """Sets all of them or none. State that exists keeps its dtype and shape."""
 
@@ -323,6 +392,7 @@ class StepTime:
 
     @property
     def seconds(self) -> float: ...
+
     @property
     def flops(self) -> float:
         """0 unless its kernel counts them."""
@@ -334,61 +404,32 @@ class StepTime:
 class Executor:
     """Runs a program on a scope. Threads that share one take turns."""
 
-    def __init__(
-        self,
-        program: Program,
-        scope: Scope | None = None,
-        *,
-        backend: str = "cpu",
-        threads: int = 0,
-        check_finite: bool = False,
-    ) -> None:
+    def __init__(self, program: Program, scope: Scope | None = None, *, backend: str = 'cpu', threads: int = 0, check_finite: bool = False) -> None:
         """
         Initialises the state that the scope lacks. `backend` is "cpu" or "reference", and 0 threads takes OpenMP's setting. With `check_finite`, a run that NaN or infinity would spoil raises an Error that names the op where it began.
         """
 
-    def run(
-        self,
-        feeds: opgrad._typing.Feeds | None = None,
-        fetches: Sequence[Var | str] = (),
-        *,
-        updates: Sequence[str] | None = None,
-        step: int | None = None,
-    ) -> list[opgrad._typing.Array]:
+    def run(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None, step: int | None = None) -> list[opgrad._typing.Array]:
         """
         Computes the fetches and applies the named updates, by default all, without the GIL. `step` draws random numbers as at that step. If it raises, no state has changed.
         """
 
-    def profile(
-        self,
-        feeds: opgrad._typing.Feeds | None = None,
-        fetches: Sequence[Var | str] = (),
-        *,
-        updates: Sequence[str] | None = None,
-    ) -> list[StepTime]:
+    def profile(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None) -> list[StepTime]:
         """Runs once, and returns the time of each step in place of the fetches."""
 
-    def time(
-        self,
-        feeds: opgrad._typing.Feeds | None = None,
-        fetches: Sequence[Var | str] = (),
-        runs: int = 1,
-    ) -> float:
+    def time(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), runs: int = 1) -> float:
         """The seconds that this many runs take, with no Python between them."""
 
     @property
     def program(self) -> Program: ...
+
     @property
     def scope(self) -> Scope: ...
+
     @property
     def plans_made(self) -> int: ...
-    def describe_plan(
-        self,
-        feeds: opgrad._typing.Feeds | None = None,
-        fetches: Sequence[Var | str] = (),
-        *,
-        updates: Sequence[str] | None = None,
-    ) -> str:
+
+    def describe_plan(self, feeds: opgrad._typing.Feeds | None = None, fetches: Sequence[Var | str] = (), *, updates: Sequence[str] | None = None) -> str:
         """
         The steps that such a run would take. A tuple in place of a feed's value is its shape.
         """
@@ -420,30 +461,17 @@ def load_tensors(path: opgrad._typing.Path) -> dict[str, opgrad._typing.Array]:
 def load_metadata(path: opgrad._typing.Path) -> dict[str, str]:
     """Reads the text that a safetensors file holds, and none of its tensors."""
 
-def save_tensors(
-    path: opgrad._typing.Path,
-    arrays: Mapping[str, opgrad._typing.ArrayLike],
-    metadata: Mapping[str, str] | None = None,
-) -> None:
+def save_tensors(path: opgrad._typing.Path, arrays: Mapping[str, opgrad._typing.ArrayLike], metadata: Mapping[str, str] | None = None) -> None:
     """
     Writes .npz or .safetensors, as the path ends. Only the latter holds metadata.
     """
 
-def save_checkpoint(
-    scope: Scope, path: opgrad._typing.Path, metadata: Mapping[str, str] | None = None
-) -> None:
+def save_checkpoint(scope: Scope, path: opgrad._typing.Path, metadata: Mapping[str, str] | None = None) -> None:
     """
     Writes all state and the scope's step as safetensors. After a kill or on a full disk, the path holds the old checkpoint or the new.
     """
 
-def load_checkpoint(
-    program: Program,
-    scope: Scope,
-    path: opgrad._typing.Path,
-    *,
-    allow_missing: bool = False,
-    allow_extra: bool = False,
-) -> dict[str, str]:
+def load_checkpoint(program: Program, scope: Scope, path: opgrad._typing.Path, *, allow_missing: bool = False, allow_extra: bool = False) -> dict[str, str]:
     """
     Sets the program's state from a checkpoint, or any safetensors or .npz file, and returns its metadata. An error names every missing, extra or misshapen tensor, and changes nothing.
     """
@@ -474,8 +502,10 @@ class ParameterUpdate:
 
     @property
     def parameter(self) -> Var: ...
+
     @property
     def gradient(self) -> Var: ...
+
     def step(self) -> Var:
         """How many steps this optimizer has made."""
 
@@ -491,98 +521,51 @@ class ParameterUpdate:
 class Sgd:
     """An optimizer with PyTorch's formula and defaults."""
 
-    def __init__(
-        self, learning_rate: opgrad._typing.Rate = ..., *, weight_decay: float = 0.0
-    ) -> None: ...
+    def __init__(self, learning_rate: opgrad._typing.Rate = ..., *, weight_decay: float = 0.0) -> None: ...
+
     def __call__(self, update: ParameterUpdate) -> None: ...
 
 class Momentum:
     """An optimizer with PyTorch's formula and defaults."""
 
-    def __init__(
-        self,
-        learning_rate: opgrad._typing.Rate = ...,
-        *,
-        momentum: float = 0.9,
-        nesterov: bool = False,
-        weight_decay: float = 0.0,
-    ) -> None: ...
+    def __init__(self, learning_rate: opgrad._typing.Rate = ..., *, momentum: float = 0.9, nesterov: bool = False, weight_decay: float = 0.0) -> None: ...
+
     def __call__(self, update: ParameterUpdate) -> None: ...
 
 class Adagrad:
     """An optimizer with PyTorch's formula and defaults."""
 
-    def __init__(
-        self,
-        learning_rate: opgrad._typing.Rate = ...,
-        *,
-        initial_squares: float = 0.0,
-        epsilon: float = 1e-10,
-        weight_decay: float = 0.0,
-    ) -> None: ...
+    def __init__(self, learning_rate: opgrad._typing.Rate = ..., *, initial_squares: float = 0.0, epsilon: float = 1e-10, weight_decay: float = 0.0) -> None: ...
+
     def __call__(self, update: ParameterUpdate) -> None: ...
 
 class RMSProp:
     """An optimizer with PyTorch's formula and defaults."""
 
-    def __init__(
-        self,
-        learning_rate: opgrad._typing.Rate = ...,
-        *,
-        alpha: float = 0.99,
-        epsilon: float = 1e-08,
-        weight_decay: float = 0.0,
-    ) -> None: ...
+    def __init__(self, learning_rate: opgrad._typing.Rate = ..., *, alpha: float = 0.99, epsilon: float = 1e-08, weight_decay: float = 0.0) -> None: ...
+
     def __call__(self, update: ParameterUpdate) -> None: ...
 
 class Adam:
     """An optimizer with PyTorch's formula and defaults."""
 
-    def __init__(
-        self,
-        learning_rate: opgrad._typing.Rate = ...,
-        *,
-        beta1: float = 0.9,
-        beta2: float = 0.999,
-        epsilon: float = 1e-08,
-        weight_decay: float = 0.0,
-    ) -> None: ...
+    def __init__(self, learning_rate: opgrad._typing.Rate = ..., *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, weight_decay: float = 0.0) -> None: ...
+
     def __call__(self, update: ParameterUpdate) -> None: ...
 
 class AdamW:
     """An optimizer with PyTorch's formula and defaults."""
 
-    def __init__(
-        self,
-        learning_rate: opgrad._typing.Rate = ...,
-        *,
-        beta1: float = 0.9,
-        beta2: float = 0.999,
-        epsilon: float = 1e-08,
-        weight_decay: float = 0.01,
-    ) -> None: ...
+    def __init__(self, learning_rate: opgrad._typing.Rate = ..., *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, weight_decay: float = 0.01) -> None: ...
+
     def __call__(self, update: ParameterUpdate) -> None: ...
 
-def minimize(
-    loss: Var,
-    optimizer: Callable[[ParameterUpdate], None],
-    *,
-    name: str = "",
-    parameters: Sequence[Var] | None = None,
-    max_gradient_norm: float | None = None,
-) -> str:
+def minimize(loss: Var, optimizer: Callable[[ParameterUpdate], None], *, name: str = '', parameters: Sequence[Var] | None = None, max_gradient_norm: float | None = None) -> str:
     """
     Appends the backward pass of a scalar and a step of the optimizer. Returns the update's name.
     """
 
-def apply_gradients(
-    parameters: Sequence[Var],
-    gradients: Sequence[Var | None],
-    optimizer: Callable[[ParameterUpdate], None],
-    *,
-    name: str = "",
-    max_gradient_norm: float | None = None,
-) -> str:
+def apply_gradients(parameters: Sequence[Var], gradients: Sequence[Var | None], optimizer: Callable[[ParameterUpdate], None], *, name: str = '', max_gradient_norm: float | None = None) -> str:
     """As minimize, for gradients from anywhere."""
 
 def global_norm(gradients: Sequence[Var]) -> Var:
@@ -591,173 +574,74 @@ def global_norm(gradients: Sequence[Var]) -> Var:
 def clip_by_global_norm(gradients: Sequence[Var], max_norm: float) -> list[Var]:
     """Scales them down together if their norm exceeds `max_norm`."""
 
-def linear(x: Var, size: int, name: str = "", *, bias: bool = True) -> Var:
+def linear(x: Var, size: int, name: str = '', *, bias: bool = True) -> Var:
     """
     x @ w + b along the last axis. Makes `<name>.w` [in, size] and `<name>.b`.
     """
 
-def embedding(
-    ids: Var,
-    count: int,
-    size: int,
-    name: str = "",
-    *,
-    padding_idx: int | None = None,
-    init: Init | None = None,
-    dtype: opgrad._typing.DTypeLike = "float32",
-) -> Var:
+def embedding(ids: Var, count: int, size: int, name: str = '', *, padding_idx: int | None = None, init: Init | None = None, dtype: opgrad._typing.DTypeLike = 'float32') -> Var:
     """
     A learned vector for each id below `count`. Makes `<name>.w` [count, size].
     """
 
-def prelu(x: Var, name: str = "", *, per_channel: bool = False, init: float = 0.25) -> Var:
+def prelu(x: Var, name: str = '', *, per_channel: bool = False, init: float = 0.25) -> Var:
     """
     A leaky relu that learns its slope `<name>.w`, or one for each channel.
     """
 
-def conv1d(
-    x: Var,
-    channels: int,
-    name: str = "",
-    *,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] = 1,
-    padding: int | Sequence[int] = 0,
-    dilation: int | Sequence[int] = 1,
-    groups: int = 1,
-    output_padding: int | Sequence[int] = (),
-    bias: bool = True,
-    channels_last: bool = False,
-) -> Var:
+def conv1d(x: Var, channels: int, name: str = '', *, kernel_size: int | Sequence[int], stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, groups: int = 1, output_padding: int | Sequence[int] = (), bias: bool = True, channels_last: bool = False) -> Var:
     """
     The operator of this name, with the parameters `<name>.w` and `<name>.b`.
     """
 
-def conv2d(
-    x: Var,
-    channels: int,
-    name: str = "",
-    *,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] = 1,
-    padding: int | Sequence[int] = 0,
-    dilation: int | Sequence[int] = 1,
-    groups: int = 1,
-    output_padding: int | Sequence[int] = (),
-    bias: bool = True,
-    channels_last: bool = False,
-) -> Var:
+def conv2d(x: Var, channels: int, name: str = '', *, kernel_size: int | Sequence[int], stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, groups: int = 1, output_padding: int | Sequence[int] = (), bias: bool = True, channels_last: bool = False) -> Var:
     """
     The operator of this name, with the parameters `<name>.w` and `<name>.b`.
     """
 
-def conv_transpose1d(
-    x: Var,
-    channels: int,
-    name: str = "",
-    *,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] = 1,
-    padding: int | Sequence[int] = 0,
-    dilation: int | Sequence[int] = 1,
-    groups: int = 1,
-    output_padding: int | Sequence[int] = (),
-    bias: bool = True,
-    channels_last: bool = False,
-) -> Var:
+def conv_transpose1d(x: Var, channels: int, name: str = '', *, kernel_size: int | Sequence[int], stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, groups: int = 1, output_padding: int | Sequence[int] = (), bias: bool = True, channels_last: bool = False) -> Var:
     """
     The operator of this name, with the parameters `<name>.w` and `<name>.b`.
     """
 
-def conv_transpose2d(
-    x: Var,
-    channels: int,
-    name: str = "",
-    *,
-    kernel_size: int | Sequence[int],
-    stride: int | Sequence[int] = 1,
-    padding: int | Sequence[int] = 0,
-    dilation: int | Sequence[int] = 1,
-    groups: int = 1,
-    output_padding: int | Sequence[int] = (),
-    bias: bool = True,
-    channels_last: bool = False,
-) -> Var:
+def conv_transpose2d(x: Var, channels: int, name: str = '', *, kernel_size: int | Sequence[int], stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, groups: int = 1, output_padding: int | Sequence[int] = (), bias: bool = True, channels_last: bool = False) -> Var:
     """
     The operator of this name, with the parameters `<name>.w` and `<name>.b`.
     """
 
-def batch_norm(
-    x: Var,
-    name: str = "",
-    *,
-    axis: int = 1,
-    epsilon: float = 1e-05,
-    momentum: float = 0.9,
-    training: bool = True,
-    unbiased: bool = True,
-) -> Var:
+def batch_norm(x: Var, name: str = '', *, axis: int = 1, epsilon: float = 1e-05, momentum: float = 0.9, training: bool = True, unbiased: bool = True) -> Var:
     """
     Makes `<name>.scale` and `.b`, and `.mean` and `.variance`, which the update "statistics" moves.
     """
 
-def data_norm(
-    x: Var,
-    name: str = "",
-    *,
-    enable_scale_and_shift: bool = False,
-    slot_dim: int = -1,
-    summary_decay_rate: float = 0.9999999,
-    epsilon: float = 0.0001,
-    training: bool = True,
-) -> Var:
+def data_norm(x: Var, name: str = '', *, enable_scale_and_shift: bool = False, slot_dim: int = -1, summary_decay_rate: float = 0.9999999, epsilon: float = 0.0001, training: bool = True) -> Var:
     """
     Normalises columns by statistics that learn in the update "statistics".
     """
 
-def layer_norm(x: Var, name: str = "", *, axis: int = -1, epsilon: float = 1e-05) -> Var:
+def layer_norm(x: Var, name: str = '', *, axis: int = -1, epsilon: float = 1e-05) -> Var:
     """The operator of this name, with parameters of its own."""
 
-def rms_norm(x: Var, name: str = "", *, axis: int = -1, epsilon: float = 1e-05) -> Var:
+def rms_norm(x: Var, name: str = '', *, axis: int = -1, epsilon: float = 1e-05) -> Var:
     """The operator of this name, with parameters of its own."""
 
-def group_norm(x: Var, num_groups: int, name: str = "", *, epsilon: float = 1e-05) -> Var:
+def group_norm(x: Var, num_groups: int, name: str = '', *, epsilon: float = 1e-05) -> Var:
     """The operator of this name, with parameters of its own."""
 
-def instance_norm(x: Var, name: str = "", *, epsilon: float = 1e-05) -> Var:
+def instance_norm(x: Var, name: str = '', *, epsilon: float = 1e-05) -> Var:
     """The operator of this name, with parameters of its own."""
 
-def multi_head_attention(
-    x: Var,
-    heads: int,
-    name: str = "",
-    *,
-    key: Var | None = None,
-    value: Var | None = None,
-    mask: Var | None = None,
-    bias: Var | None = None,
-    is_causal: bool = False,
-) -> Var:
+def multi_head_attention(x: Var, heads: int, name: str = '', *, key: Var | None = None, value: Var | None = None, mask: Var | None = None, bias: Var | None = None, is_causal: bool = False) -> Var:
     """
     Projects x, [..., queries, width], to heads, attends, and projects back.
     """
 
-def lstm(
-    x: Var,
-    size: int,
-    name: str = "",
-    *,
-    h0: Var | None = None,
-    c0: Var | None = None,
-    batch_first: bool = False,
-) -> tuple[Var, Var, Var]:
+def lstm(x: Var, size: int, name: str = '', *, h0: Var | None = None, c0: Var | None = None, batch_first: bool = False) -> tuple[Var, Var, Var]:
     """
     Over x, [steps, batch, inputs]. Returns h after each step, and the last h and c.
     """
 
-def gru(
-    x: Var, size: int, name: str = "", *, h0: Var | None = None, batch_first: bool = False
-) -> tuple[Var, Var]:
+def gru(x: Var, size: int, name: str = '', *, h0: Var | None = None, batch_first: bool = False) -> tuple[Var, Var]:
     """
     Over x, [steps, batch, inputs]. Returns h after each step, and the last h.
     """
@@ -765,72 +649,38 @@ def gru(
 class Setting:
     """One way to run a test."""
 
-    def __init__(
-        self, backend: str = "cpu", dtype: opgrad._typing.DTypeLike = "float32", threads: int = 1
-    ) -> None: ...
+    def __init__(self, backend: str = 'cpu', dtype: opgrad._typing.DTypeLike = 'float32', threads: int = 1) -> None: ...
+
     @property
     def backend(self) -> str: ...
+
     @property
     def dtype(self) -> opgrad._typing.DType: ...
+
     @property
     def threads(self) -> int: ...
+
     def __repr__(self) -> str: ...
 
 def every_setting() -> list[Setting]: ...
 
 class Scenario:
-    def __init__(
-        self,
-        type: str,
-        inputs: dict[str, Any],
-        attrs: dict[str, Any],
-        outputs: dict[str, Any],
-        reference: Callable[..., Any] | None,
-        gradients: dict[str, Any],
-        output_gradients: dict[str, Any],
-        rtol: float | None,
-        atol: float | None,
-        seed: int | None,
-    ) -> None: ...
+    def __init__(self, type: str, inputs: dict[str, Any], attrs: dict[str, Any], outputs: dict[str, Any], reference: Callable[..., Any] | None, gradients: dict[str, Any], output_gradients: dict[str, Any], rtol: float | None, atol: float | None, seed: int | None) -> None: ...
+
     def applies(self, setting: Setting) -> bool: ...
+
     def check_output(self, setting: Setting) -> str: ...
-    def check_grad(
-        self, setting: Setting, no_grad_set: Sequence[str], outputs: Sequence[str]
-    ) -> str: ...
-    def check_second_order(
-        self, setting: Setting, no_grad_set: Sequence[str], outputs: Sequence[str]
-    ) -> str: ...
+
+    def check_grad(self, setting: Setting, no_grad_set: Sequence[str], outputs: Sequence[str]) -> str: ...
+
+    def check_second_order(self, setting: Setting, no_grad_set: Sequence[str], outputs: Sequence[str]) -> str: ...
+
     def check_error(self, setting: Setting, text: str) -> str: ...
 
-def check_backward(
-    function: Callable[..., Any],
-    inputs: dict[str, Any],
-    setting: Setting,
-    excluded: Sequence[str],
-    output_gradients: Sequence[opgrad._typing.ArrayLike],
-    tolerance: float | None,
-    unknown_sizes: bool,
-    seed: int | None,
-) -> str: ...
-def check_double_backward(
-    function: Callable[..., Any],
-    inputs: dict[str, Any],
-    setting: Setting,
-    excluded: Sequence[str],
-    output_gradients: Sequence[opgrad._typing.ArrayLike],
-    tolerance: float | None,
-    unknown_sizes: bool,
-    seed: int | None,
-) -> str: ...
-def check_forward_mode(
-    function: Callable[..., Any],
-    inputs: dict[str, Any],
-    setting: Setting,
-    excluded: Sequence[str],
-    output_gradients: Sequence[opgrad._typing.ArrayLike],
-    tolerance: float | None,
-    unknown_sizes: bool,
-    seed: int | None,
-) -> str: ...
+def check_backward(function: Callable[..., Any], inputs: dict[str, Any], setting: Setting, excluded: Sequence[str], output_gradients: Sequence[opgrad._typing.ArrayLike], tolerance: float | None, unknown_sizes: bool, seed: int | None) -> str: ...
+
+def check_double_backward(function: Callable[..., Any], inputs: dict[str, Any], setting: Setting, excluded: Sequence[str], output_gradients: Sequence[opgrad._typing.ArrayLike], tolerance: float | None, unknown_sizes: bool, seed: int | None) -> str: ...
+
+def check_forward_mode(function: Callable[..., Any], inputs: dict[str, Any], setting: Setting, excluded: Sequence[str], output_gradients: Sequence[opgrad._typing.ArrayLike], tolerance: float | None, unknown_sizes: bool, seed: int | None) -> str: ...
 
 __version__: str
