@@ -1,10 +1,12 @@
 #include "opgrad/framework/core/strided.h"
 
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
 #include "opgrad/framework/core/row_copy.h"
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 
 namespace opgrad {
 namespace {
@@ -28,14 +30,29 @@ void VisitElement(int64_t size, Visitor visit) {
   if (size == 8) visit(Bytes<8>{});
 }
 
-template <typename T>
+// Takes the widest vector that the row fills. The last one overlaps the one before.
+template <int kBytes, typename T>
+void FillRow(T value, T* to, int64_t length) {
+  constexpr int64_t kLanes = kBytes / sizeof(T);
+  if (length < kLanes) {
+    if constexpr (kBytes > 16) return FillRow<kBytes / 2>(value, to, length);
+    for (int64_t i = 0; i < length; ++i) to[i] = value;
+    return;
+  }
+  using Word = std::conditional_t<sizeof(T) == 1, uint8_t,
+                                  std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+  using Vector [[gnu::vector_size(kBytes)]] = Word;
+  const Vector values = Vector{} + std::bit_cast<Word>(value);
+  for (int64_t i = 0; i + kLanes < length; i += kLanes) std::memcpy(to + i, &values, kBytes);
+  std::memcpy(to + length - kLanes, &values, kBytes);
+}
+
+template <int kVectorBytes, typename T>
 void CopyRow(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t length) {
   if (from_step == 1 && to_step == 1) {
     std::memcpy(to, from, length * sizeof(T));
   } else if (from_step == 0 && to_step == 1) {
-    const T value = *from;
-#pragma omp simd
-    for (int64_t i = 0; i < length; ++i) std::memcpy(to + i, &value, sizeof(T));
+    FillRow<kVectorBytes>(*from, to, length);
   } else if (from_step == -1 && to_step == 1) {
 #pragma omp simd
     for (int64_t i = 0; i < length; ++i) std::memcpy(to + i, from - i, sizeof(T));
@@ -87,10 +104,13 @@ void TransposeTile(const T* from, int64_t from_step, T* to, int64_t to_step, int
 template <typename T>
 void CopyPlain(const T* from, T* to, Axis row, Axis column) {
   if (row.size < 8 && column.size > row.size) std::swap(row, column);
-  for (int64_t i = 0; i < column.size; ++i) {
-    CopyRow(from + i * column.steps[kFrom], row.steps[kFrom], to + i * column.steps[kTo],
-            row.steps[kTo], row.size);
-  }
+  const auto copy = [=]<int kVectorBytes>() {
+    for (int64_t i = 0; i < column.size; ++i) {
+      CopyRow<kVectorBytes>(from + i * column.steps[kFrom], row.steps[kFrom],
+                            to + i * column.steps[kTo], row.steps[kTo], row.size);
+    }
+  };
+  row.size* column.size < kFewestForWide ? wide::Call<16>(copy) : RunWide(copy);
 }
 
 // `row` is the axis along which the target's elements lie closest.
@@ -236,10 +256,13 @@ const void* StridedCopy::GatherUnlessPacked(const void* from, int64_t begin, int
 
 void StridedCopy::Gather(const void* from, int64_t begin, int64_t end, void* to) const {
   VisitElement(element_size_, [&]<typename T>(T) {
-    T* next = static_cast<T*>(to);
-    walk_.ForEachRow(begin, end, [&](const auto& at, int64_t length) {
-      CopyRow(static_cast<const T*>(from) + at[0], walk_.steps()[0], next, 1, length);
-      next += length;
+    RunWide([=, this]<int kVectorBytes>() {
+      T* next = static_cast<T*>(to);
+      const int64_t step = walk_.steps()[kFrom];
+      walk_.ForEachRow(begin, end, [&](const auto& at, int64_t length) {
+        CopyRow<kVectorBytes>(static_cast<const T*>(from) + at[kFrom], step, next, 1, length);
+        next += length;
+      });
     });
   });
 }

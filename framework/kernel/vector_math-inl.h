@@ -8,7 +8,7 @@
 #define OPGRAD_VECTOR_MATH_INL_H_
 #endif
 
-#include <type_traits>
+#include <numbers>
 
 #include "opgrad/framework/kernel/float_math-inl.h"
 #include "opgrad/framework/kernel/library_math-inl.h"
@@ -16,6 +16,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 
+using fitted::AtLeast;
+using fitted::AtMost;
 using library::Acos;
 using library::Acosh;
 using library::Asin;
@@ -25,22 +27,18 @@ using library::Atan2;
 using library::Atanh;
 using library::Cos;
 using library::Cosh;
-using library::Erfc;
 using library::Pow;
 using library::Sin;
 using library::Sinh;
 using library::Tan;
 
-template <class D>
-inline constexpr bool kHasFloatMath = HWY_NATIVE_FMA && std::is_same_v<hn::TFromD<D>, float>;
-
-// Defines a function that is float32::Name where that can be used, and `otherwise` elsewhere.
+// Defines a function that is fitted::Name where that can be used, and `otherwise` elsewhere.
 #undef OPGRAD_PREFER_FLOAT_MATH
 #define OPGRAD_PREFER_FLOAT_MATH(Name, otherwise) \
   template <class D, class V>                     \
   HWY_INLINE V Name(D d, V x) {                   \
-    if constexpr (kHasFloatMath<D>) {             \
-      return float32::Name(d, x);                 \
+    if constexpr (HWY_NATIVE_FMA) {               \
+      return fitted::Name(d, x);                  \
     } else {                                      \
       return otherwise(d, x);                     \
     }                                             \
@@ -52,10 +50,25 @@ OPGRAD_PREFER_FLOAT_MATH(Log, library::Log)
 OPGRAD_PREFER_FLOAT_MATH(Log1p, library::Log1p)
 OPGRAD_PREFER_FLOAT_MATH(Tanh, library::Tanh)
 OPGRAD_PREFER_FLOAT_MATH(Erf, library::Erf)
+OPGRAD_PREFER_FLOAT_MATH(Erfc, library::Erfc)
 
 // Cheaper for a caller who knows that x <= 89, and that 0 <= x <= 1. Both pass NaN on.
 OPGRAD_PREFER_FLOAT_MATH(BoundedExp, library::Exp)
 OPGRAD_PREFER_FLOAT_MATH(BoundedLog1p, library::Log1p)
+
+template <class D, class V>
+HWY_INLINE V Exp2ByExp(D d, V x) {
+  return Exp(d, hn::Mul(x, hn::Set(d, std::numbers::ln2)));
+}
+
+template <class D, class V>
+HWY_INLINE V NormalTailByErfc(D d, V a) {
+  return hn::Mul(Erfc(d, hn::Mul(a, hn::Set(d, std::numbers::sqrt2 / 2))), hn::Set(d, 0.5));
+}
+
+// float_math-inl.h gives their ranges.
+OPGRAD_PREFER_FLOAT_MATH(BoundedExp2, Exp2ByExp)
+OPGRAD_PREFER_FLOAT_MATH(NormalTail, NormalTailByErfc)
 
 // Highway's Max and Min treat NaN differently on each target.
 template <class D, class V>

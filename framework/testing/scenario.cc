@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "opgrad/framework/autodiff/backward.h"
-#include "opgrad/framework/kernel/instruction_set.h"
+#include "opgrad/framework/core/instruction_set.h"
 #include "opgrad/framework/registry/registry.h"
 #include "opgrad/framework/testing/trial.h"
 

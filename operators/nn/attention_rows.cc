@@ -8,8 +8,8 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/nn/attention_rows.cc"
 #include <hwy/foreach_target.h>
 
+#include "opgrad/framework/kernel/row_loops-inl.h"
 #include "opgrad/framework/kernel/vector_math-inl.h"
-#include "opgrad/operators/nn/row_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE::row {

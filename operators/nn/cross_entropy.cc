@@ -73,6 +73,10 @@ OPGRAD_REGISTER_OP(cross_entropy)
             {{"reduction", "none"}, {"ignore_index", 1}, {"label_smoothing", 0.1}})
     .Sample({{"Logits", Draw({2, 3, 10})}, {"Label", Draw({2, 3}, 0, 10)}},
             {{"reduction", "sum"}, {"axis", -1}})
+    .Sample({{"Logits", Draw({2, 11, 37})},
+             {"Label", Draw({2, 37}, 0, 11)},
+             {"Weight", Draw({11})}},
+            {{"ignore_index", 1}, {"label_smoothing", 0.1}})
     .Sample({{"Logits", Draw({5})}, {"Label", 3}}, {{"label_smoothing", 1.0}})
     .Sample({{"Logits", Draw({2, 3})}, {"Label", {-100, -100}}})
     .Invalid({{"Logits", Draw({2, 3})}, {"Label", {0, 3}}}, {}, "must be a class")

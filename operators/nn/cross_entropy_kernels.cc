@@ -9,7 +9,7 @@ namespace opgrad {
 namespace {
 
 // Lines that the vector loops take at a time. Their values of one a line fit on the stack.
-constexpr int64_t kBlock = 256;
+constexpr int64_t kBlock = 1024;
 
 struct Totals {
   void operator+=(const Totals& other) {

@@ -10,40 +10,44 @@ HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
-template <bool kTanhForm, bool kSlope>
-struct GeluFunction {
+template <bool kSlope>
+struct TanhForm {
   template <class D, class V>
   HWY_INLINE V operator()(D d, V x) const {
-    using namespace gelu;  // NOLINT(google-build-using-namespace)
-    const V above = Maximum(d, x, hn::Set(d, -kSaturation));
-    const V held = Minimum(d, above, hn::Set(d, kSaturation));
-    const V square = hn::Mul(held, held);
-    V gate, density;
-    if constexpr (kTanhForm) {
-      const V linear = hn::Set(d, kLinear);
-      gate = Sigmoid(d, hn::Mul(held, hn::MulAdd(square, hn::Set(d, kCubic), linear)));
-      density = hn::Mul(hn::NegMulAdd(gate, gate, gate),
-                        hn::MulAdd(square, hn::Set(d, 3 * kCubic), linear));
-    } else {
-      const V half = hn::Set(d, 0.5);
-      gate = hn::MulAdd(Erf(d, hn::Mul(x, hn::Set(d, kSqrtHalf))), half, half);
-      if constexpr (kSlope) {
-        density =
-            hn::Mul(BoundedExp(d, hn::Mul(square, hn::Neg(half))), hn::Set(d, kDensityAtZero));
-      }
+    const V above = AtLeast(d, x, -gelu::kSaturation), held = AtMost(d, above, gelu::kSaturation);
+    const V square = hn::Mul(held, held), linear = hn::Set(d, gelu::kLinear);
+    const V gate = Sigmoid(d, hn::Mul(held, hn::MulAdd(square, hn::Set(d, gelu::kCubic), linear)));
+    if constexpr (!kSlope) return hn::Mul(above, gate);
+    const V rate = hn::MulAdd(square, hn::Set(d, 3 * gelu::kCubic), linear);
+    return hn::MulAdd(held, hn::Mul(hn::NegMulAdd(gate, gate, gate), rate), gate);
+  }
+};
+
+// gelu(x) = max(x, 0) - |x| tail(|x|), so both signs share one polynomial.
+template <bool kSlope>
+struct ExactForm {
+  template <class D, class V>
+  HWY_INLINE V operator()(D d, V x) const {
+    constexpr auto kEnd = Polynomials<hn::TFromD<D>>::kNormalTailEnd;
+    const auto beyond = hn::Gt(hn::Abs(x), hn::Set(d, kEnd));
+    const V a = AtMost(d, hn::Abs(x), kEnd), tail = NormalTail(d, a);
+    if constexpr (!kSlope) {
+      return hn::NegMulAdd(hn::IfThenZeroElse(beyond, a), tail, hn::Max(x, hn::Zero(d)));
     }
-    if constexpr (kSlope) return hn::MulAdd(held, density, gate);
-    return hn::Mul(above, gate);
+    const V density = BoundedExp2(d, hn::MulAdd(hn::Mul(a, a), hn::Set(d, -std::numbers::log2e / 2),
+                                                hn::Set(d, gelu::kLog2DensityAtZero)));
+    const V below_zero = hn::IfThenZeroElse(beyond, hn::NegMulAdd(a, density, tail));
+    return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), below_zero, hn::Sub(hn::Set(d, 1), below_zero));
   }
 };
 
 ElementLoop GeluLoop(DType dtype, bool tanh_form, bool slope) {
   if (tanh_form) {
-    return slope ? FloatLoop<GeluFunction<true, true>, kUnrolled>(dtype)
-                 : FloatLoop<GeluFunction<true, false>, kUnrolled>(dtype);
+    return slope ? FloatLoop<TanhForm<true>, kUnrolled>(dtype)
+                 : FloatLoop<TanhForm<false>, kUnrolled>(dtype);
   }
-  return slope ? FloatLoop<GeluFunction<false, true>, kUnrolled>(dtype)
-               : FloatLoop<GeluFunction<false, false>, kUnrolled>(dtype);
+  return slope ? FloatLoop<ExactForm<true>, kUnrolled>(dtype)
+               : FloatLoop<ExactForm<false>, kUnrolled>(dtype);
 }
 
 }  // namespace

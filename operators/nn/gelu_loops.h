@@ -11,6 +11,7 @@ namespace opgrad::gelu {
 
 inline constexpr double kSqrtHalf = std::numbers::sqrt2 / 2;
 inline constexpr double kDensityAtZero = std::numbers::inv_sqrtpi * kSqrtHalf;
+inline constexpr double kLog2DensityAtZero = -1.3257480647361594;
 inline constexpr double kLinear = 4 * kDensityAtZero;
 inline constexpr double kCubic = 0.044715 * kLinear;
 

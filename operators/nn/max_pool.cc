@@ -52,13 +52,17 @@ OPGRAD_REGISTER_OP(max_pool_indices)
     .Output("Out")
     .Shape([](const OpInfo& op) { return TensorType{DType::kInt64, PoolGeometry(op).y.shape()}; })
     .Kernel<kNumbers>([]<typename T>(const KernelContext& k) { FindMaxima<T>(k); })
+    .FastKernel(PoolKernel{PoolPass::kMaxPosition})
     .NotDifferentiable()
-    .Example({{"X", {{{1.0, 4.0, 3.0, 2.0}}}}}, {{"Out", {{{1, 2}}}}}, {{"kernel_size", 2}});
+    .Example({{"X", {{{1.0, 4.0, 3.0, 2.0}}}}}, {{"Out", {{{1, 2}}}}}, {{"kernel_size", 2}})
+    .Sample({{"X", Draw({2, 3, 7, 6})}}, {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}})
+    .Sample({{"X", Draw({2, 5, 4, 19})}}, {{"kernel_size", 2}, {"channels_last", true}});
 
 OPGRAD_REGISTER_OP(max_pool1d)
     .Doc("max_pool2d along one axis: X is [N, C, L].")
     .With(MaxPool<1>)
     .Example({{"X", {{{1.0, 4.0, 3.0, 2.0}}}}}, {{"Out", {{{4.0, 3.0}}}}}, {{"kernel_size", 2}})
+    .Sample({{"X", Draw({2, 3, 37})}}, {{"kernel_size", 2}})
     .Sample({{"X", Draw({2, 3, 11})}},
             {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}, {"dilation", 2}})
     .Invalid({{"X", Draw({1, 1, 4})}}, {{"kernel_size", 2}, {"padding", 2}}, "must be less");
@@ -72,6 +76,8 @@ OPGRAD_REGISTER_OP(max_pool2d)
     .Example({{"X", {{{{1.0, 5.0, 2.0, 0.0}, {3.0, 4.0, 6.0, 1.0}}}}}}, {{"Out", {{{{5.0, 6.0}}}}}},
              {{"kernel_size", 2}})
     .Sample({{"X", Draw({1, 2, 4, 38})}}, {{"kernel_size", 2}})
+    .Sample({{"X", Draw({2, 2, 5, 9})}}, {{"kernel_size", 2}})
+    .Sample({{"X", Draw({2, 4, 6, 19})}}, {{"kernel_size", 2}, {"channels_last", true}})
     .Sample({{"X", Draw({2, 9, 4, 5})}}, {{"kernel_size", 2}, {"ceil_mode", true}})
     .Sample({{"X", Draw({1, 4, 3, 21})}},
             {{"kernel_size", {3, 2}}, {"stride", 1}, {"padding", 1}, {"channels_last", true}})

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/nn/norm_rows.cc"
 #include <hwy/foreach_target.h>
 
-#include "opgrad/operators/nn/row_loops-inl.h"
+#include "opgrad/framework/kernel/row_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE::row {

@@ -56,6 +56,7 @@ void AlongOneAxis(OpBuilder& record) {
       .Sample({{"X", Draw({5, 10})}})
       .Sample({{"X", Draw({2, 150})}})
       .Sample({{"X", Draw({2, 5, 19})}}, {{"axis", 1}})
+      .Sample({{"X", Draw({140, 37})}}, {{"axis", 0}})
       .Sample({{"X", Draw({3, 0})}})
       .Sample({{"X", Draw({})}})
       .Invalid({{"X", Draw({2, 3})}}, {{"axis", 2}}, "out of range");

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/operators/reduce/fold_loops.h"
 #include "opgrad/operators/reduce/reduction.h"
@@ -32,28 +34,6 @@ void Search(const LineRange& range, const T* x, int64_t* out) {
   }
 }
 
-// Finds the stretch of a contiguous line that holds the winner with vectors, and then the winner in
-// it without a branch, which would be mispredicted.
-template <bool kLargest, typename T>
-int64_t SearchRow(FoldLoop fold, const T* x, int64_t length) {
-  constexpr int64_t kStretch = 256;
-  T best = x[0];
-  int64_t begin = 0;
-  for (int64_t at = 0; at < length && !std::isnan(best); at += kStretch) {
-    T extreme;
-    fold({{.length = std::min(kStretch, length - at)}, 0, 1}, x + at, &extreme);
-    if (kLargest ? extreme <= best : extreme >= best) continue;
-    best = extreme;
-    begin = at;
-  }
-  int first = kStretch;
-  for (int i = 0, count = std::min(kStretch, length - begin); i < count; ++i) {
-    const T value = x[begin + i];
-    first = std::min<int>(first, (value == best) | std::isnan(value) ? i : kStretch);
-  }
-  return begin + first;
-}
-
 template <typename T, typename Searcher>
 Call BindSearch(const KernelContext& k, Searcher search) {
   return [=, lines = LinesOf(k), x = k.Input<T>("X"), out = k.Output<int64_t>("Out")] {
@@ -64,12 +44,15 @@ Call BindSearch(const KernelContext& k, Searcher search) {
 }
 
 template <bool kLargest, typename T>
-Call BindRowSearch(const KernelContext& k) {
-  if (LinesOf(k).inner != 1) return {};
-  const FoldLoop fold = VectorFoldLoop(kLargest ? Fold::kMax : Fold::kMin, k.dtype());
+Call BindVectorSearch(const KernelContext& k) {
+  if (LinesOf(k).length > int64_t{1} << std::numeric_limits<T>::digits) return {};
+  const FoldLoop fold = VectorFoldLoop(kLargest ? Fold::kArgMax : Fold::kArgMin, k.dtype());
   return BindSearch<T>(k, [fold](const LineRange& range, const T* x, int64_t* out) {
-    for (int64_t line = range.begin; line < range.end; ++line) {
-      out[line] = SearchRow<kLargest>(fold, x + line * range.length, range.length);
+    for (int64_t begin = range.begin; begin < range.end; begin += kWidest) {
+      const int64_t count = std::min(kWidest, range.end - begin);
+      T positions[kWidest];
+      fold({range.lines, begin, begin + count}, x, positions);
+      std::copy_n(positions, count, out + begin);
     }
   });
 }
@@ -87,10 +70,12 @@ void ArgExtreme(OpBuilder& record) {
       .Shape(PositionsType)
       .Kernel<kAnyDType>(
           []<typename T>(const KernelContext& k) { return BindSearch<T>(k, Search<kLargest, T>); })
-      .FastKernel([]<typename T>(const KernelContext& k) { return BindRowSearch<kLargest, T>(k); })
+      .FastKernel(
+          []<typename T>(const KernelContext& k) { return BindVectorSearch<kLargest, T>(k); })
       .NotDifferentiable()
       .Sample({{"X", Draw({3, 4, 5})}}, {{"axis", 1}, {"keepdims", true}})
       .Sample({{"X", Draw({3, 200})}})
+      .Sample({{"X", Draw({150, 37})}}, {{"axis", 0}})
       .Invalid({{"X", Draw({2, 3})}}, {{"axis", {0, 1}}}, "give one axis")
       .Invalid({{"X", Draw({2, 0})}}, {{"axis", 1}}, "no elements");
 }

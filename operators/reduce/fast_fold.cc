@@ -85,12 +85,15 @@ Call BindFastFold(const KernelContext& k, Fold fold) {
     results.push_back(k.Scratch<std::byte>(passes[i].results() * element));
   }
   results.push_back(k.Output<std::byte>("Out"));
-  return [=, loop = VectorFoldLoop(fold, k.dtype()), x = k.Input<std::byte>("X")] {
-    for (size_t i = 0; i < passes.size(); ++i) {
-      RunPass(passes[i], loop, element, i == 0 ? x.data() : results[i - 1].data(),
-              results[i].data());
-    }
-  };
+  const bool sums = fold == Fold::kSumOfSquares || fold == Fold::kSumOfMagnitudes;
+  return
+      [=, first = VectorFoldLoop(fold, k.dtype()),
+       later = VectorFoldLoop(sums ? Fold::kSum : fold, k.dtype()), x = k.Input<std::byte>("X")] {
+        RunPass(passes[0], first, element, x.data(), results[0].data());
+        for (size_t i = 1; i < passes.size(); ++i) {
+          RunPass(passes[i], later, element, results[i - 1].data(), results[i].data());
+        }
+      };
 }
 
 }  // namespace opgrad

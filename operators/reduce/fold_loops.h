@@ -5,7 +5,17 @@
 
 namespace opgrad {
 
-enum class Fold : uint8_t { kSum, kProd, kMax, kMin };
+enum class Fold : uint8_t {
+  kSum,
+  kProd,
+  kMax,
+  kMin,
+  kSumOfSquares,
+  kSumOfMagnitudes,
+  // The first winner's position, as a float, which must be able to hold it.
+  kArgMax,
+  kArgMin,
+};
 
 // Folds each line of the range, which must not be empty, into out[line - range.begin].
 using FoldLoop = void (*)(const LineRange& range, const void* x, void* out);

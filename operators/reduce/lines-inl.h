@@ -1,9 +1,9 @@
 // Vector code over Lines, compiled once for each Highway target. A kernel is written once, for a
 // `line` that it can Fold and walk with ForEach, and runs on contiguous and strided lines alike:
 //
-//   ForEachLine(d, range, [=](auto line) OPGRAD_LAMBDA {
+//   ForEachLine<T>(range, [=](auto& line) OPGRAD_LAMBDA {
 //     const auto sum = line.Fold(Adding(), [=](auto at) OPGRAD_LAMBDA { return at.Load(x); });
-//     line.ForEach([=](auto at) OPGRAD_LAMBDA { at.Store(hn::Div(at.Load(x), sum), y); });
+//     line.ForEach([=](auto at) OPGRAD_LAMBDA { at.Store(hn::Div(at.Load(x), at.Of(sum)), y); });
 //   });
 
 #if defined(OPGRAD_LINES_INL_H_) == defined(HWY_TARGET_TOGGLE)
@@ -15,11 +15,9 @@
 
 #include <limits>
 
+#include "opgrad/framework/kernel/row_loops-inl.h"
 #include "opgrad/framework/kernel/vector_math-inl.h"
 #include "opgrad/operators/reduce/lines.h"
-
-// A lambda is compiled for the target only if it says so.
-#define OPGRAD_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
@@ -27,12 +25,10 @@ namespace opgrad::HWY_NAMESPACE {
 // Ways to fold. Across gives every lane the fold of all of them.
 
 struct Adding {
-  template <class D>
-  HWY_INLINE hn::Vec<D> Identity(D d) const {
-    return hn::Zero(d);
-  }
-  template <class D, class V>
-  HWY_INLINE V operator()(D, V a, V b) const {
+  static constexpr float kIdentity = 0;
+
+  template <class V>
+  HWY_INLINE V operator()(V a, V b) const {
     return hn::Add(a, b);
   }
   template <class D, class V>
@@ -42,34 +38,31 @@ struct Adding {
 };
 
 struct Multiplying {
-  template <class D>
-  HWY_INLINE hn::Vec<D> Identity(D d) const {
-    return hn::Set(d, 1);
-  }
-  template <class D, class V>
-  HWY_INLINE V operator()(D, V a, V b) const {
+  static constexpr float kIdentity = 1;
+
+  template <class V>
+  HWY_INLINE V operator()(V a, V b) const {
     return hn::Mul(a, b);
   }
   template <class D, class V>
   HWY_INLINE V Across(D d, V v) const {
-    hn::TFromD<D> lanes[hn::MaxLanes(D())];
-    hn::StoreU(v, d, lanes);
-    for (size_t half = std::size(lanes) / 2; half > 0; half /= 2) {
-      for (size_t i = 0; i < half; ++i) lanes[i] *= lanes[i + half];
+    if constexpr (hn::MaxLanes(D()) > 1) {
+      constexpr hn::Half<D> half;
+      const auto product = Across(half, hn::Mul(LowerHalf(half, v), UpperHalf(half, v)));
+      return hn::Set(d, hn::GetLane(product));
     }
-    return hn::Set(d, lanes[0]);
+    return v;
   }
 };
 
 // Without kKeepNan it is cheaper, and a NaN may or may not show in the result.
 template <bool kLargest, bool kKeepNan = true>
 struct Choosing {
-  template <class D>
-  HWY_INLINE hn::Vec<D> Identity(D d) const {
-    return hn::Set(d, (kLargest ? -1 : 1) * std::numeric_limits<hn::TFromD<D>>::infinity());
-  }
-  template <class D, class V>
-  HWY_INLINE V operator()(D d, V a, V b) const {
+  static constexpr float kIdentity = (kLargest ? -1 : 1) * std::numeric_limits<float>::infinity();
+
+  template <class V>
+  HWY_INLINE V operator()(V a, V b) const {
+    constexpr hn::DFromV<V> d;
     if constexpr (kKeepNan) return kLargest ? Maximum(d, a, b) : Minimum(d, a, b);
     return kLargest ? hn::Max(a, b) : hn::Min(a, b);
   }
@@ -80,95 +73,27 @@ struct Choosing {
   }
 };
 
-// Folds term(0), ..., term(count - 1) as a tree, so that rounding errors grow with log(count).
-// kChains independent chains hide the latency of folding cheap terms.
-template <int kChains, class D, class Op, class Term>
-HWY_INLINE hn::Vec<D> FoldPairwise(D d, Op op, int64_t count, Term term) {
-  using V = hn::Vec<D>;
-  constexpr int64_t kBlock = 16 * kChains;
-  V pending[64];  // One for each set bit in the number of finished blocks.
-  int depth = 0;
-  for (int64_t i = 0, block = 0;; ++block) {
-    const int64_t end = std::min(i + kBlock, count);
-    V total = op.Identity(d);
-    if constexpr (kChains > 1) {
-      static_assert(kChains == 4);
-      if (i + kChains <= end) {
-        V a = term(i), b = term(i + 1), c = term(i + 2);
-        total = term(i + 3);
-        for (i += kChains; i + kChains <= end; i += kChains) {
-          a = op(d, a, term(i));
-          b = op(d, b, term(i + 1));
-          c = op(d, c, term(i + 2));
-          total = op(d, total, term(i + 3));
-        }
-        total = op(d, op(d, a, b), op(d, c, total));
-      }
-    }
-    for (; i < end; ++i) total = op(d, total, term(i));
-    if (end == count) {
-      while (depth > 0) total = op(d, pending[--depth], total);
-      return total;
-    }
-    for (int64_t carry = block; carry % 2 == 1; carry /= 2) total = op(d, pending[--depth], total);
-    pending[depth++] = total;
-  }
-}
-
-// The first `count` lanes of a vector. Memory beyond them is never touched, and loads as zeros.
-template <class D>
-class FirstLanes {
- public:
-  using T = hn::TFromD<D>;
-  using V = hn::Vec<D>;
-
-  HWY_INLINE explicit FirstLanes(int64_t count) : mask_(hn::FirstN(D(), count)), count_(count) {}
-
-  HWY_INLINE V Load(const T* from) const {
-    if constexpr (kHasMasks) return hn::MaskedLoad(mask_, D(), from);
-    if (count_ == kLanes) return hn::LoadU(D(), from);
-    T lanes[kLanes] = {};
-    std::copy_n(from, count_, lanes);
-    return hn::LoadU(D(), lanes);
-  }
-
-  HWY_INLINE void Store(V v, T* to) const {
-    if constexpr (HWY_TARGET == HWY_AVX3) return hn::BlendedStore(v, mask_, D(), to);
-    if (count_ == kLanes) return hn::StoreU(v, D(), to);
-    T lanes[kLanes];
-    hn::StoreU(v, D(), lanes);
-    std::copy_n(lanes, count_, to);
-  }
-
-  HWY_INLINE V Select(V these, V others) const { return hn::IfThenElse(mask_, these, others); }
-
- private:
-  static constexpr bool kHasMasks = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2;
-  static constexpr int64_t kLanes = hn::MaxLanes(D());
-
-  hn::Mask<D> mask_;
-  int64_t count_;
-};
-
-template <class D>
-struct AllLanes {
-  HWY_INLINE hn::Vec<D> Load(const hn::TFromD<D>* from) const { return hn::LoadU(D(), from); }
-  HWY_INLINE void Store(hn::Vec<D> v, hn::TFromD<D>* to) const { hn::StoreU(v, D(), to); }
-};
-
-// Where one vector lies in arrays of the Lines' shape.
-template <class D, class Lanes, bool kAlongLine>
+// Where one vector lies in arrays of the Lines' shape. Its lanes go along one line, or across
+// several.
+template <typename T, class Lanes, bool kAlongLine>
 struct Place {
-  using T = hn::TFromD<D>;
-  using V = hn::Vec<D>;
+  using V = row::Vec<T>;
 
   HWY_INLINE V Load(const T* array) const { return lanes.Load(array + offset); }
   HWY_INLINE void Store(V v, T* array) const { lanes.Store(v, array + offset); }
 
-  // From an array that has one entry for each position along a line.
+  // Each lane's share of what its line's Fold, Map or LoadByLine gave.
+  HWY_INLINE V Of(V value) const { return value; }
+  HWY_INLINE V Of(const T* values) const { return row::Whole<T>{lanes.at}.Load(values); }
+
+  // Each lane's position along its line, and its entry in an array that has one for each.
+  HWY_INLINE V Position() const {
+    if constexpr (!kAlongLine) return row::Splat<T>(position);
+    return hn::Add(row::Splat<T>(lanes.at), hn::Iota(hn::ScalableTag<T>(), 0));
+  }
   HWY_INLINE V LoadByPosition(const T* array) const {
-    if constexpr (kAlongLine) return lanes.Load(array + position);
-    return hn::Set(D(), array[position]);
+    if constexpr (kAlongLine) return lanes.Load(array);
+    return row::Splat(array[position]);
   }
 
   // Keeps a value for a later pass over the same line, in `array` or in a register: a load stalls
@@ -185,64 +110,64 @@ struct Place {
     return Load(array);
   }
 
-  static constexpr bool kInRegister = kAlongLine && std::is_same_v<Lanes, FirstLanes<D>>;
+  static constexpr bool kInRegister = kAlongLine && std::is_same_v<Lanes, row::Rest<T>>;
 
   Lanes lanes;
   int64_t offset;
-  int64_t position;
+  int64_t position = 0;
   V* held = nullptr;
 };
 
 // One contiguous line, as whole vectors and a last one that may be short. What belongs to the line
 // as a whole, such as a Fold, fills every lane.
-template <class D>
+template <typename T>
 struct Row {
-  using T = hn::TFromD<D>;
-  using V = hn::Vec<D>;
-  static constexpr int64_t kLanes = hn::MaxLanes(D());
+  using V = row::Vec<T>;
 
   template <int kChains = 4, class Op, class Term>
   HWY_INLINE V Fold(Op op, Term term) {
-    V total = last_lanes.Select(term(Last()), op.Identity(D()));
-    if (whole > 0) {
-      const auto nth = [&](int64_t i) OPGRAD_LAMBDA { return term(Whole(i)); };
-      total = op(D(), total, FoldPairwise<kChains>(D(), op, whole, nth));
+    V total = last.Pad(term(Last()), Op::kIdentity);
+    if (last.at > 0) {
+      const auto nth = [&](int64_t i) OPGRAD_LAMBDA { return term(Whole(i * row::kLanes<T>)); };
+      total = op(total, row::FoldPairwise<kChains>(row::Splat<T>(Op::kIdentity), op,
+                                                   last.at / row::kLanes<T>, nth));
     }
-    return op.Across(D(), total);
+    return op.Across(hn::ScalableTag<T>(), total);
   }
 
   template <class Visitor>
   HWY_INLINE void ForEach(Visitor visit) {
-    for (int64_t i = 0; i < whole; ++i) visit(Whole(i));
+    for (int64_t at = 0; at < last.at; at += row::kLanes<T>) visit(Whole(at));
     visit(Last());
   }
 
+  // A function of what belongs to the line as a whole.
+  template <class Function, class... Value>
+  HWY_INLINE V Map(Function function, Value... values) {
+    return function(values...);
+  }
+
   // For arrays that have an entry for each line of the range.
-  HWY_INLINE V LoadByLine(const T* array) const { return hn::Set(D(), array[line]); }
-  HWY_INLINE void StoreByLine(V v, T* array) const { array[line] = hn::GetLane(v); }
+  HWY_INLINE V LoadByLine(const T* array) { return row::Splat(array[line]); }
+  HWY_INLINE void StoreByLine(V v, T* array) { array[line] = hn::GetLane(v); }
 
-  HWY_INLINE Place<D, AllLanes<D>, true> Whole(int64_t i) const {
-    return {{}, start + i * kLanes, i * kLanes};
-  }
-  HWY_INLINE Place<D, FirstLanes<D>, true> Last() const {
-    return {last_lanes, start + whole * kLanes, whole * kLanes, held};
-  }
+  HWY_INLINE Place<T, row::Whole<T>, true> Whole(int64_t at) { return {{at}, start}; }
+  HWY_INLINE Place<T, row::Rest<T>, true> Last() { return {last, start, 0, held}; }
 
-  FirstLanes<D> last_lanes;
-  int64_t whole, line, start;
+  row::Rest<T> last;
+  int64_t line, start;
   V* held;
 };
 
 // Strided lines side by side, one in each lane. It has the interface of Row.
-template <class D>
+template <typename T>
 struct Band {
-  using T = hn::TFromD<D>;
-  using V = hn::Vec<D>;
+  using V = row::Vec<T>;
 
   template <int kChains = 4, class Op, class Term>
   HWY_INLINE V Fold(Op op, Term term) {
     const auto nth = [&](int64_t i) OPGRAD_LAMBDA { return term(At(i)); };
-    return FoldPairwise<kChains>(D(), op, length, nth);
+    return row::FoldPairwise<kChains>(row::Splat<T>(Op::kIdentity), op, length, nth);
   }
 
   template <class Visitor>
@@ -250,33 +175,140 @@ struct Band {
     for (int64_t i = 0; i < length; ++i) visit(At(i));
   }
 
-  HWY_INLINE V LoadByLine(const T* array) const { return lanes.Load(array + line); }
-  HWY_INLINE void StoreByLine(V v, T* array) const { lanes.Store(v, array + line); }
-
-  HWY_INLINE Place<D, FirstLanes<D>, false> At(int64_t i) const {
-    return {lanes, start + i * stride, i};
+  template <class Function, class... Value>
+  HWY_INLINE V Map(Function function, Value... values) {
+    return function(values...);
   }
 
-  FirstLanes<D> lanes;
+  HWY_INLINE V LoadByLine(const T* array) { return lanes.Load(array + line); }
+  HWY_INLINE void StoreByLine(V v, T* array) { lanes.Store(v, array + line); }
+
+  HWY_INLINE Place<T, row::Rest<T>, false> At(int64_t i) { return {lanes, start + i * stride, i}; }
+
+  row::Rest<T> lanes;
   int64_t length, stride, line, start;
 };
 
-// Calls `kernel` with Rows or Bands that cover the range, whose lines must not be empty.
-template <class D, class Kernel>
-HWY_INLINE void ForEachLine(D d, LineRange range, Kernel kernel) {
-  constexpr int64_t kLanes = hn::MaxLanes(D());
-  if (range.lines.inner == 1) {
-    const int64_t whole = (range.length - 1) / kLanes;
-    const FirstLanes<D> last(range.length - whole * kLanes);
-    for (int64_t line = range.begin; line < range.end; ++line) {
-      hn::Vec<D> held = hn::Zero(d);
-      kernel(Row<D>{last, whole, line - range.begin, line * range.lines.length, &held});
-    }
-    return;
+// A Band of many vectors. Walking one vector down a wide matrix would use a single cache line of
+// each page. So a few rows are swept from left to right together, and what belongs to the lines
+// lies in arrays that stay in the cache.
+template <typename T>
+class WideBand {
+ public:
+  static constexpr int64_t kSweep = 8;
+  static constexpr int64_t kWidest = 4096 / sizeof(T);
+
+  WideBand(const LineRange& range, const BandWalk& band)
+      : length_(range.length),
+        line_(band.line - range.begin),
+        rows_{band.start, range.lines.inner, band.width} {}
+
+  template <int kChains = 4, class Op, class Term>
+  HWY_INLINE const T* Fold(Op op, Term term) {
+    T* const totals = values_[used_++];
+    FoldRows(op, term, rows_, 0, length_, totals);
+    return totals;
   }
-  for (BandWalk band(range, kLanes); band.Next();) {
-    kernel(Band<D>{FirstLanes<D>(band.width), range.length, range.lines.inner,
-                   band.line - range.begin, band.start});
+
+  template <class Visitor>
+  HWY_INLINE void ForEach(Visitor visit) {
+    const Rows rows = rows_;
+    for (int64_t i = 0, length = length_; i < length; ++i) {
+      row::ForEach<T>(0, rows.width, [&](auto lanes) OPGRAD_LAMBDA { visit(rows.At(lanes, i)); });
+    }
+  }
+
+  template <class Function, class... Value>
+  HWY_INLINE const T* Map(Function function, Value... values) {
+    T* const results = values_[used_++];
+    for (row::Whole<T> at{0}; at.at < rows_.width; at.at += row::kLanes<T>) {
+      at.Store(function(at.Load(values)...), results);
+    }
+    return results;
+  }
+
+  HWY_INLINE const T* LoadByLine(const T* array) {
+    T* const values = values_[used_++];
+    row::ForEach<T>(0, rows_.width, [&](auto lanes) OPGRAD_LAMBDA {
+      row::Whole<T>{lanes.at}.Store(lanes.Load(array + line_), values);
+    });
+    return values;
+  }
+  HWY_INLINE void StoreByLine(const T* values, T* array) {
+    std::copy_n(values, rows_.width, array + line_);
+  }
+
+ private:
+  // Of the calls of Fold, Map and LoadByLine that a kernel makes.
+  static constexpr int kMostValues = 6;
+
+  struct Rows {
+    template <class Lanes>
+    HWY_INLINE Place<T, Lanes, false> At(Lanes lanes, int64_t i) const {
+      return {lanes, start + i * stride, i};
+    }
+
+    int64_t start, stride, width;
+  };
+
+  template <class Op, class Term>
+  static HWY_NOINLINE void FoldRows(Op op, Term term, Rows rows, int64_t first, int64_t end,
+                                    T* totals) {
+    if (end - first > 16 * kSweep) {
+      const int64_t middle = first + (end - first) / (2 * kSweep) * kSweep;
+      HWY_ALIGN T rest[kWidest];
+      FoldRows(op, term, rows, first, middle, totals);
+      FoldRows(op, term, rows, middle, end, rest);
+      for (row::Whole<T> at{0}; at.at < rows.width; at.at += row::kLanes<T>) {
+        at.Store(op(at.Load(totals), at.Load(rest)), totals);
+      }
+      return;
+    }
+    for (int64_t top = first; top < end; top += kSweep) {
+      const int64_t bottom = std::min(top + kSweep, end);
+      row::ForEach<T>(0, rows.width, [&](auto lanes) OPGRAD_LAMBDA {
+        row::Vec<T> total = term(rows.At(lanes, top));
+        for (int64_t i = top + 1; i < bottom; ++i) total = op(total, term(rows.At(lanes, i)));
+        const row::Whole<T> at{lanes.at};
+        at.Store(top == first ? total : op(at.Load(totals), total), totals);
+      });
+    }
+  }
+
+  int64_t length_, line_;
+  Rows rows_;
+  int used_ = 0;
+  HWY_ALIGN T values_[kMostValues][kWidest];
+};
+
+template <typename T, class Kernel>
+HWY_NOINLINE void ForEachWideBand(LineRange range, Kernel kernel) {
+  for (BandWalk band(range, WideBand<T>::kWidest); band.Next();) {
+    WideBand<T> lines(range, band);
+    kernel(lines);
+  }
+}
+
+// Calls `kernel` with Rows or Bands that cover the range, whose lines must not be empty.
+template <typename T, class Kernel>
+HWY_INLINE void ForEachLine(LineRange range, Kernel kernel) {
+  constexpr int64_t kLanes = row::kLanes<T>;
+  if (range.lines.inner == 1) {
+    const int64_t whole = (range.length - 1) / kLanes * kLanes;
+    for (int64_t line = range.begin; line < range.end; ++line) {
+      row::Vec<T> held = row::Splat<T>(0);
+      Row<T> one{
+          {whole, range.length - whole}, line - range.begin, line * range.lines.length, &held};
+      kernel(one);
+    }
+  } else if (range.lines.inner > 2 * kLanes && range.length > WideBand<T>::kSweep) {
+    ForEachWideBand<T>(range, kernel);
+  } else {
+    for (BandWalk band(range, kLanes); band.Next();) {
+      Band<T> lines{
+          {0, band.width}, range.length, range.lines.inner, band.line - range.begin, band.start};
+      kernel(lines);
+    }
   }
 }
 

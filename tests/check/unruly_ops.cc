@@ -5,8 +5,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "opgrad/framework/core/instruction_set.h"
 #include "opgrad/framework/graph/op.h"
-#include "opgrad/framework/kernel/instruction_set.h"
 
 namespace opgrad {
 namespace {

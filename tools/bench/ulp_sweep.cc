@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <set>
 
-#include "opgrad/framework/kernel/instruction_set.h"
+#include "opgrad/framework/core/instruction_set.h"
 #include "opgrad/tests/framework/kernel/ulp.h"
 
 DEFINE_uint32(stride, 1, "Try every Nth float32 input");

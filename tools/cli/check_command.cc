@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "opgrad/framework/core/instruction_set.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/io/file.h"
-#include "opgrad/framework/kernel/instruction_set.h"
 #include "opgrad/framework/registry/registry.h"
 #include "opgrad/framework/testing/text_cases.h"
 #include "opgrad/tools/cli/check_report.h"

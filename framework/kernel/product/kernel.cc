@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "opgrad/framework/kernel/instruction_set.h"
+#include "opgrad/framework/core/instruction_set.h"
 
 namespace opgrad::product {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "opgrad/framework/core/instruction_set.h"
 #include "opgrad/framework/core/threads.h"
-#include "opgrad/framework/kernel/instruction_set.h"
 #include "opgrad/framework/kernel/product/kernel.h"
 
 namespace opgrad::product {

@@ -10,7 +10,7 @@
 #include <iostream>
 
 #include "opgrad/framework/core/error.h"
-#include "opgrad/framework/kernel/instruction_set.h"
+#include "opgrad/framework/core/instruction_set.h"
 #include "opgrad/framework/testing/tensors.h"
 
 namespace opgrad::testing {

@@ -8,84 +8,82 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/nn/kernel/channel_loops.cc"
 #include <hwy/foreach_target.h>
 
-#include "opgrad/operators/nn/kernel/lanes-inl.h"
+#include "opgrad/framework/kernel/row_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
-// The additions that a lane makes before its sum moves to a double.
-constexpr int64_t kChain = 32;
-
-template <typename D, typename T = hn::TFromD<D>>
-struct Totals {
-  HWY_INLINE void Add(const T* x, const T* w, int64_t at, hn::Vec<D> centre) {
-    const auto centred = hn::Sub(hn::LoadU(D(), x + at), centre);
-    const auto weight = w == nullptr ? centred : hn::LoadU(D(), w + at);
-    sum = hn::Add(sum, weight);
-    product = hn::MulAdd(weight, centred, product);
-  }
-
-  hn::Vec<D> sum, product;
-};
-
-template <typename T>
-void ReduceRun(const T* x, const T* w, int64_t rows, int64_t width, const T* centre, double* sum,
-               double* product) {
-  constexpr hn::ScalableTag<T> d;
-  constexpr int64_t kLanes = hn::MaxLanes(d);
-  const int64_t count = rows * width;
-  const auto middle = hn::Set(d, *centre);
-  int64_t i = 0;
-  while (i + 2 * kLanes <= count) {
-    Totals<hn::ScalableTag<T>> even{hn::Zero(d), hn::Zero(d)}, odd = even;
-    for (const int64_t end = std::min(count, i + 2 * kChain * kLanes); i + 2 * kLanes <= end;
-         i += 2 * kLanes) {
-      even.Add(x, w, i, middle);
-      odd.Add(x, w, i + kLanes, middle);
-    }
-    *sum += hn::GetLane(hn::SumOfLanes(d, hn::Add(even.sum, odd.sum)));
-    *product += hn::GetLane(hn::SumOfLanes(d, hn::Add(even.product, odd.product)));
-  }
-  ForEachVector<T>(i, count, [&]<typename D>(D part, int64_t at) HWY_ATTR {
-    Totals<D> rest{hn::Zero(part), hn::Zero(part)};
-    rest.Add(x, w, at, hn::Set(part, *centre));
-    *sum += hn::GetLane(hn::SumOfLanes(part, rest.sum));
-    *product += hn::GetLane(hn::SumOfLanes(part, rest.product));
-  });
+template <typename T, class Place>
+HWY_INLINE row::Terms<T> TermsAt(Place at, const T* x, const T* w, row::Vec<T> centre) {
+  const auto centred = hn::Sub(at.Load(x), centre);
+  const auto weight = w == nullptr ? centred : at.Load(w);
+  return {weight, hn::Mul(weight, centred)};
 }
 
 template <typename T>
-void ReduceColumns(const T* x, const T* w, int64_t rows, int64_t width, const T* centre,
-                   double* sum, double* product) {
-  for (int64_t first = 0; first < rows; first += kChain) {
-    const int64_t last = std::min(rows, first + kChain);
-    ForEachVector<T>(0, width, [&]<typename D>(D d, int64_t column) HWY_ATTR {
-      constexpr int64_t kLanes = hn::MaxLanes(D());
-      const auto middle = hn::LoadU(d, centre + column);
-      Totals<D> totals{hn::Zero(d), hn::Zero(d)};
-      for (int64_t row = first; row < last; ++row) totals.Add(x, w, row * width + column, middle);
-      T sums[kLanes], products[kLanes];
-      hn::StoreU(totals.sum, d, sums);
-      hn::StoreU(totals.product, d, products);
-      for (int64_t i = 0; i < kLanes; ++i) sum[column + i] += sums[i];
-      for (int64_t i = 0; i < kLanes; ++i) product[column + i] += products[i];
+void ReduceRun(const T* x, const T* w, int64_t count, int64_t /*width*/, const T* centre,
+               double* sum, double* product) {
+  const auto sums = row::Sums<T>(0, count,
+                                 [x, w, middle = row::Splat(*centre)](auto at)
+                                     OPGRAD_LAMBDA { return TermsAt(at, x, w, middle); });
+  *sum += sums[0];
+  *product += sums[1];
+}
+
+// Columns whose sums fit the first-level cache. Rows are swept from left to right, a few together,
+// and after some sweeps the sums move to doubles.
+constexpr int64_t kWidest = 512, kSweep = 8, kSweeps = 16;
+
+template <typename T>
+void ReduceRows(const T* x, const T* w, int64_t rows, int64_t stride, int64_t width,
+                const T* centre, double* sum, double* product) {
+  HWY_ALIGN T sums[kWidest], products[kWidest];
+  for (int64_t top = 0; top < rows; top += kSweep) {
+    const int64_t bottom = std::min(top + kSweep, rows);
+    row::ForEach<T>(0, width, [&](auto at) OPGRAD_LAMBDA {
+      const auto middle = at.Load(centre);
+      row::Terms<T> total{row::Splat<T>(0), row::Splat<T>(0)};
+      for (int64_t i = top * stride; i < bottom * stride; i += stride) {
+        const row::Terms<T> next = TermsAt(at, x + i, w == nullptr ? w : w + i, middle);
+        total = {hn::Add(total.first, next.first), hn::Add(total.second, next.second)};
+      }
+      const row::Whole<T> own{at.at};
+      own.Store(top == 0 ? total.first : hn::Add(own.Load(sums), total.first), sums);
+      own.Store(top == 0 ? total.second : hn::Add(own.Load(products), total.second), products);
     });
+  }
+  for (int64_t i = 0; i < width; ++i) sum[i] += sums[i];
+  for (int64_t i = 0; i < width; ++i) product[i] += products[i];
+}
+
+template <typename T>
+void ReduceColumns(const T* x, const T* w, int64_t count, int64_t width, const T* centre,
+                   double* sum, double* product) {
+  for (int64_t first = 0; first < count;) {
+    const int64_t columns = std::min(width, count - first);
+    const int64_t rows = std::min((count - first) / columns, kSweep * kSweeps);
+    for (int64_t left = 0; left < columns; left += kWidest) {
+      const int64_t at = first + left;
+      ReduceRows(x + at, w == nullptr ? w : w + at, rows, width, std::min(kWidest, columns - left),
+                 centre + left, sum + left, product + left);
+    }
+    first += rows * columns;
   }
 }
 
 template <typename T, bool kByColumn>
-void Map(const T* x, const T* w, int64_t rows, int64_t width, const ChannelMap<T>& map, T* out) {
+void Map(const T* x, const T* w, int64_t count, int64_t width, const ChannelMap<T>& map, T* out) {
   const ChannelMap<T> m = map;
-  for (int64_t row = 0; row < rows * width; row += width) {
-    ForEachVector<T>(0, width, [=](auto d, int64_t i) HWY_ATTR {
-      const auto get = [=](const T* values) HWY_ATTR {
-        return kByColumn ? hn::LoadU(d, values + i) : hn::Set(d, *values);
+  for (int64_t first = 0; first < count; first += width) {
+    row::ForEach<T>(0, std::min(width, count - first), [=](auto at) OPGRAD_LAMBDA {
+      const auto get = [=](const T* values) OPGRAD_LAMBDA {
+        return kByColumn ? at.Load(values) : row::Splat(*values);
       };
-      const auto centred = hn::Sub(hn::LoadU(d, x + row + i), get(m.centre));
+      const auto centred = hn::Sub(at.Load(x + first), get(m.centre));
       auto result = hn::MulAdd(centred, get(m.slope), get(m.offset));
-      if (w != nullptr) result = hn::MulAdd(hn::LoadU(d, w + row + i), get(m.gain), result);
-      hn::StoreU(result, d, out + row + i);
+      if (w != nullptr) result = hn::MulAdd(at.Load(w + first), get(m.gain), result);
+      at.Store(result, out + first);
     });
   }
 }

@@ -8,7 +8,7 @@ namespace opgrad {
 // Passes, on several threads, over an array that is not empty, seen as [rows, channels, run].
 //
 // A long run is a vector loop of its own. With short ones, as when channels come last, vectors go
-// along a whole row, and each channel's values are repeated to match.
+// along whole rows, as many as fill whole vectors, and each channel's values are repeated to match.
 template <typename T>
 class ChannelSweep {
  public:
@@ -31,7 +31,7 @@ class ChannelSweep {
   // `values` with one for each column. `place` picks one of four arrays to hold them.
   const T* ByColumn(const T* values, int place) const;
 
-  // Calls visit(part, first element, rows, width, first channel) for pieces of the first `rows`.
+  // Calls visit(part, first element, count, width, first channel) for pieces of the first `rows`.
   template <typename Visitor>
   void ForEachPiece(int64_t rows, int parts, const Visitor& visit) const;
 

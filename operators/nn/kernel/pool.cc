@@ -1,11 +1,13 @@
 // Vectors run across channels, so one loop serves every window and stride. With channels first, a
 // few planes at a time are transposed into the cache, pooled there, and transposed back. Only
-// the usual 2x2 maximum has a loop of its own there.
+// the usual maximum that halves each axis has a loop of its own there.
 
 #include "opgrad/operators/nn/kernel/pool.h"
 
+#include <limits>
+
+#include "opgrad/framework/core/convert.h"
 #include "opgrad/framework/core/threads.h"
-#include "opgrad/operators/nn/kernel/pool_loops.h"
 #include "opgrad/operators/nn/kernel/transpose.h"
 
 namespace opgrad {
@@ -25,6 +27,12 @@ std::vector<PoolSpan> Spans(const PoolGeometry& g, const WindowAxis& axis, int64
   return spans;
 }
 
+bool Apart(const WindowAxis& a) { return a.stride >= a.extent(); }
+
+bool Tiles(const WindowAxis& a) {
+  return a.stride == a.size && a.dilation == 1 && a.output * a.size >= a.before + a.input;
+}
+
 PoolWindows WindowsOf(const PoolGeometry& g, int64_t pitch) {
   const WindowAxis &rows = g.window.rows, &columns = g.window.columns;
   const int64_t row_pitch = columns.input * pitch;
@@ -33,12 +41,14 @@ PoolWindows WindowsOf(const PoolGeometry& g, int64_t pitch) {
           std::min(rows.dilation, rows.input) * row_pitch,
           std::min(columns.dilation, columns.input) * pitch,
           g.window.inputs(),
-          pitch};
+          pitch,
+          Apart(rows) && Apart(columns),
+          Tiles(rows) && Tiles(columns)};
 }
 
 bool Halves(const WindowAxis& a) {
   return a.size == 2 && a.stride == 2 && a.dilation == 1 && a.before == 0 &&
-         a.input == 2 * a.output;
+         a.input / 2 == a.output;
 }
 
 // One array of a pass: absent, or planes of `pixels` elements.
@@ -51,20 +61,27 @@ struct Planes {
 };
 
 template <typename T>
-Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
+Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass, Buffer<T> result) {
   const bool backward = pass == PoolPass::kMaxGrad || pass == PoolPass::kAverageGrad;
   const int64_t inputs = g.window.inputs(), outputs = g.window.outputs();
   const Buffer<const T> none(nullptr, 0);
   const Planes<const T> x = {pass == PoolPass::kAverageGrad ? none : k.Input<T>("X"), inputs};
   const Planes<const T> dy = {backward ? k.Input<T>("Out@GRAD") : none, outputs};
-  const Planes<T> out = {k.Output<T>(backward ? "X@GRAD" : "Out"), backward ? inputs : outputs};
+  const Planes<T> out = {result, backward ? inputs : outputs};
   const auto pool = FindPoolLoops<T>().passes[static_cast<int>(pass)];
 
+  const int64_t rows = g.window.rows.output;
   if (g.x.channels_last) {
     return [=, windows = WindowsOf(g, g.x.channels), batch = g.x.batch, channels = g.x.channels] {
-      ParallelFor(batch, kCheapGrain / (inputs * channels), [&](int64_t begin, int64_t end) {
-        for (int64_t plane = begin * channels; plane < end * channels; plane += channels) {
-          pool(windows, {x.At(plane), dy.At(plane), out.At(plane), channels});
+      // Threads share out rows of windows, or whole images where rows add to each other's results.
+      const int64_t unit = backward && !windows.tiling ? rows : 1;
+      const int64_t grain = kCheapGrain * rows / unit / (inputs * channels);
+      ParallelFor(batch * rows / unit, grain, [&](int64_t begin, int64_t end) {
+        for (int64_t image = begin * unit / rows; image * rows < end * unit; ++image) {
+          const int64_t plane = image * channels, top = image * rows;
+          pool(windows,
+               {x.At(plane), dy.At(plane), out.At(plane), channels,
+                std::max<int64_t>(begin * unit - top, 0), std::min(end * unit - top, rows)});
         }
       });
     };
@@ -72,10 +89,11 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
 
   const int64_t planes = g.x.batch * g.x.channels;
   const bool largest = pass == PoolPass::kMax || pass == PoolPass::kMaxGrad;
-  if (largest && Halves(g.window.rows) && Halves(g.window.columns)) {
-    return [=, loop = FindPoolLoops<T>().max_of_squares, width = g.window.columns.output] {
+  const WindowAxis& down = g.window.rows;
+  if (largest && Halves(g.window.columns) && (Halves(down) || down.input * down.output == 1)) {
+    return [=, loop = FindPoolLoops<T>().max_of_halves, height = down.input] {
       ParallelFor(planes, kCheapGrain / inputs, [&](int64_t begin, int64_t end) {
-        loop(x.At(begin), dy.At(begin), out.At(begin), (end - begin) * outputs / width, width);
+        loop(x.At(begin), dy.At(begin), out.At(begin), {end - begin, height, inputs / height});
       });
     };
   }
@@ -96,10 +114,25 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
           transpose(from.At(first), from.pixels, count, from.pixels, to.At(part * pitch), pitch);
           return to.At(part * pitch);
         };
-        T* const result = out_tiles.At(part * pitch);
-        pool(windows, {load(x, x_tiles), load(dy, dy_tiles), result, count});
-        transpose(result, pitch, out.pixels, count, out.At(first), out.pixels);
+        T* const pooled = out_tiles.At(part * pitch);
+        pool(windows, {load(x, x_tiles), load(dy, dy_tiles), pooled, count, 0, rows});
+        transpose(pooled, pitch, out.pixels, count, out.At(first), out.pixels);
       }
+    });
+  };
+}
+
+// Positions are found as floats, which fit the vectors of the values.
+template <typename T>
+Call BindPositions(const KernelContext& k, const PoolGeometry& g) {
+  if (g.window.inputs() > int64_t{1} << (std::numeric_limits<T>::digits - 4)) return {};
+  const auto out = k.Output<int64_t>("Out");
+  const auto found = k.Scratch<T>(out.size());
+  return [=, find = Bind(k, g, PoolPass::kMaxPosition, found),
+          convert = ConverterFor(k.dtype(), DType::kInt64)] {
+    find();
+    ParallelFor(out.size(), kCheapGrain, [&](int64_t begin, int64_t end) {
+      convert(&found[begin], &out[begin], end - begin);
     });
   };
 }
@@ -109,7 +142,12 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass) {
 Call PoolKernel::operator()(const KernelContext& k) const {
   const PoolGeometry g(k);
   if (pass == PoolPass::kAverage && g.window.taps() > kMostTermsInAverage) return {};
-  return k.dtype() == DType::kFloat32 ? Bind<float>(k, g, pass) : Bind<double>(k, g, pass);
+  Call call;
+  VisitDType<kFloats>(k.dtype(), [&]<typename T>() {
+    call = pass == PoolPass::kMaxPosition ? BindPositions<T>(k, g)
+                                          : Bind(k, g, pass, k.Output<T>(k.def().outputs[0].name));
+  });
+  return call;
 }
 
 }  // namespace opgrad

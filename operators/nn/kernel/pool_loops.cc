@@ -1,6 +1,7 @@
 #include "opgrad/operators/nn/kernel/pool_loops.h"
 
 #include <algorithm>
+#include <span>
 
 #include "opgrad/framework/kernel/dispatch.h"
 
@@ -8,23 +9,23 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/nn/kernel/pool_loops.cc"
 #include <hwy/foreach_target.h>
 
-#include "opgrad/operators/nn/kernel/lanes-inl.h"
+#include "opgrad/framework/kernel/row_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
-// One window, for one vector of channels.
+// One window.
 struct Taps {
   template <typename Visitor>
   HWY_INLINE void ForEach(const Visitor& visit) const {
     for (int64_t i = row.begin; i < row.end; i += row_step) {
-      for (int64_t j = column.begin; j < column.end; j += column_step) visit(i + j + channel);
+      for (int64_t j = column.begin; j < column.end; j += column_step) visit(i + j);
     }
   }
 
   PoolSpan row, column;
-  int64_t row_step, column_step, channel;
+  int64_t row_step, column_step;
 };
 
 template <typename V>
@@ -41,93 +42,132 @@ HWY_INLINE V Claim(V value, V best, V& unclaimed) {
   return claimed;
 }
 
-template <typename D, typename T>
-HWY_INLINE hn::Vec<D> Largest(D d, const Taps& taps, const T* x) {
-  auto best = hn::Neg(hn::Inf(d));
-  taps.ForEach([&](int64_t at) HWY_ATTR { best = Larger(best, hn::LoadU(d, x + at)); });
+template <typename Place, typename T>
+HWY_INLINE row::Vec<T> Largest(Place at, const Taps& taps, const T* x) {
+  auto best = hn::Neg(hn::Inf(hn::ScalableTag<T>()));
+  taps.ForEach([&](int64_t tap) OPGRAD_LAMBDA { best = Larger(best, at.Load(x + tap)); });
   return best;
 }
 
-// `y` is the window's place in the pooled image.
-template <bool kMax, bool kBackward, typename D, typename T>
-HWY_INLINE void PoolWindow(D d, const Taps& taps, const PoolTile<T>& tile, int64_t y) {
-  const auto share = hn::Set(d, static_cast<T>(taps.row.share * taps.column.share));
-  const auto add = [&](int64_t at, hn::Vec<D> value) HWY_ATTR {
-    hn::StoreU(hn::Add(hn::LoadU(d, tile.out + at), value), d, tile.out + at);
+// `at` is a vector of channels, and `y` the window's place in the pooled image.
+template <PoolPass kPass, bool kApart, typename Place, typename T>
+HWY_INLINE void PoolWindow(Place at, const Taps& taps, const PoolTile<T>& tile, int64_t y,
+                           double pixels_a_step) {
+  const auto share = row::Splat(static_cast<T>(taps.row.share * taps.column.share));
+  const auto add = [&](int64_t tap, row::Vec<T> value) OPGRAD_LAMBDA {
+    at.Store(kApart ? value : hn::Add(at.Load(tile.out + tap), value), tile.out + tap);
   };
-  if constexpr (kMax && kBackward) {
-    const auto best = Largest(d, taps, tile.x);
-    auto unclaimed = hn::LoadU(d, tile.dy + y);
-    taps.ForEach([&](int64_t at)
-                     HWY_ATTR { add(at, Claim(hn::LoadU(d, tile.x + at), best, unclaimed)); });
-  } else if constexpr (kMax) {
-    hn::StoreU(Largest(d, taps, tile.x), d, tile.out + y);
-  } else if constexpr (kBackward) {
-    const auto part = hn::Mul(hn::LoadU(d, tile.dy + y), share);
-    taps.ForEach([&](int64_t at) HWY_ATTR { add(at, part); });
+  if constexpr (kPass == PoolPass::kMax) {
+    at.Store(Largest(at, taps, tile.x), tile.out + y);
+  } else if constexpr (kPass == PoolPass::kMaxGrad) {
+    const auto best = Largest(at, taps, tile.x);
+    auto unclaimed = at.Load(tile.dy + y);
+    taps.ForEach([&](int64_t tap)
+                     OPGRAD_LAMBDA { add(tap, Claim(at.Load(tile.x + tap), best, unclaimed)); });
+  } else if constexpr (kPass == PoolPass::kMaxPosition) {
+    const auto best = Largest(at, taps, tile.x);
+    auto unclaimed = row::Splat<T>(1), position = row::Splat<T>(0);
+    taps.ForEach([&](int64_t tap) OPGRAD_LAMBDA {
+      position = hn::MulAdd(Claim(at.Load(tile.x + tap), best, unclaimed),
+                            row::Splat(static_cast<T>(tap * pixels_a_step)), position);
+    });
+    at.Store(hn::Round(position), tile.out + y);
+  } else if constexpr (kPass == PoolPass::kAverageGrad) {
+    const auto part = hn::Mul(at.Load(tile.dy + y), share);
+    taps.ForEach([&](int64_t tap) OPGRAD_LAMBDA { add(tap, part); });
   } else {
-    auto sum = hn::Zero(d);
-    taps.ForEach([&](int64_t at) HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, tile.x + at)); });
-    hn::StoreU(hn::Mul(sum, share), d, tile.out + y);
+    auto sum = row::Splat<T>(0);
+    taps.ForEach([&](int64_t tap) OPGRAD_LAMBDA { sum = hn::Add(sum, at.Load(tile.x + tap)); });
+    at.Store(hn::Mul(sum, share), tile.out + y);
   }
 }
 
-template <typename T, bool kMax, bool kBackward>
+// A last, short vector of channels goes along a row by itself, since its stores reach into the next
+// pixel and would stall the loads there.
+template <typename T, PoolPass kPass, bool kApart = true>
 HWY_FLATTEN void Pool(const PoolWindows& windows, const PoolTile<T>& given) {
   // Copies, which vector stores cannot be suspected of changing.
   const PoolTile<T> tile = given;
+  const std::span<const PoolSpan> columns = windows.columns;
   const int64_t pitch = windows.pitch, row_step = windows.row_step;
   const int64_t column_step = windows.column_step;
-  if constexpr (kBackward) {
-    const int64_t runs = pitch == tile.channels ? 1 : windows.inputs;
-    for (int64_t i = 0; i < runs; ++i) {
-      std::fill_n(tile.out + i * pitch, windows.inputs / runs * tile.channels, T{0});
+  const double pixels_a_step = 1.0 / pitch;
+  for (int64_t i = tile.first_row; i < tile.end_row; ++i) {
+    const PoolSpan down = windows.rows[i];
+    const auto pool = [&](auto at, size_t j) OPGRAD_LAMBDA {
+      PoolWindow<kPass, kApart>(at, {down, columns[j], row_step, column_step}, tile,
+                                (i * columns.size() + j) * pitch, pixels_a_step);
+    };
+    const int64_t whole = tile.channels / row::kLanes<T> * row::kLanes<T>;
+    for (size_t j = 0; j < columns.size() && whole > 0; ++j) {
+      for (row::Whole<T> at{0}; at.at < whole; at.at += row::kLanes<T>) pool(at, j);
     }
-  }
-  int64_t y = 0;
-  for (const PoolSpan row : windows.rows) {
-    for (const PoolSpan column : windows.columns) {
-      ForEachVector<T>(0, tile.channels, [&](auto d, int64_t c) HWY_ATTR {
-        PoolWindow<kMax, kBackward>(d, {row, column, row_step, column_step, c}, tile, y + c);
-      });
-      y += pitch;
+    for (size_t j = 0; j < columns.size() && whole < tile.channels; ++j) {
+      pool(row::Rest<T>{whole, tile.channels - whole}, j);
     }
   }
 }
 
+template <typename T, PoolPass kPass>
+void PoolGrad(const PoolWindows& windows, const PoolTile<T>& tile) {
+  const int64_t runs = windows.pitch == tile.channels ? 1 : windows.inputs;
+  for (int64_t i = 0; i < runs && !windows.tiling; ++i) {
+    std::fill_n(tile.out + i * windows.pitch, windows.inputs / runs * tile.channels, T{0});
+  }
+  (windows.apart ? Pool<T, kPass, true> : Pool<T, kPass, false>)(windows, tile);
+}
+
 // Takes the widest vector that a row fills. The last one of a row overlaps the one before.
-template <typename T, int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>())>
-void MaxOfSquares(const T* x, const T* dy, T* out, int64_t rows, int64_t width) {
+template <typename T, int kRows, int64_t kLanes = row::kLanes<T>>
+void MaxOfHalves(const T* x, const T* dy, T* out, HalvedPlanes planes) {
+  const int64_t height = planes.height / kRows, width = planes.width / 2;
   if constexpr (kLanes > 1) {
     constexpr int64_t kFewer = kLanes * sizeof(T) > 16 ? kLanes / 2 : 1;
-    if (width < kLanes) return MaxOfSquares<T, kFewer>(x, dy, out, rows, width);
+    if (width < kLanes) return MaxOfHalves<T, kRows, kFewer>(x, dy, out, planes);
   }
   constexpr hn::CappedTag<T, kLanes> d;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t next = 0; next < width; next += kLanes) {
-      const int64_t column = std::min(next, width - kLanes), y = row * width + column;
-      const int64_t upper = 4 * row * width + 2 * column, lower = upper + 2 * width;
-      hn::Vec<decltype(d)> taps[4];
-      hn::LoadInterleaved2(d, x + upper, taps[0], taps[1]);
-      hn::LoadInterleaved2(d, x + lower, taps[2], taps[3]);
-      const auto best = Larger(Larger(taps[0], taps[1]), Larger(taps[2], taps[3]));
-      if (dy == nullptr) {
-        hn::StoreU(best, d, out + y);
-        continue;
-      }
-      auto unclaimed = hn::LoadU(d, dy + y);
+  for (int64_t plane = 0; plane < planes.count; ++plane) {
+    const int64_t pixels = planes.height * planes.width;
+    if (dy != nullptr && kRows * height * 2 * width != pixels) {
+      std::fill_n(out + plane * pixels, pixels, T{0});
+    }
+    for (int64_t i = 0; i < height; ++i) {
+      for (int64_t next = 0; next < width; next += kLanes) {
+        const int64_t j = std::min(next, width - kLanes), y = (plane * height + i) * width + j;
+        const int64_t upper = plane * pixels + kRows * i * planes.width + 2 * j;
+        const int64_t lower = upper + planes.width;
+        hn::Vec<decltype(d)> taps[2 * kRows];
+        hn::LoadInterleaved2(d, x + upper, taps[0], taps[1]);
+        auto best = Larger(taps[0], taps[1]);
+        if constexpr (kRows == 2) {
+          hn::LoadInterleaved2(d, x + lower, taps[2], taps[3]);
+          best = Larger(best, Larger(taps[2], taps[3]));
+        }
+        if (dy == nullptr) {
+          hn::StoreU(best, d, out + y);
+          continue;
+        }
+        auto unclaimed = hn::LoadU(d, dy + y);
 #pragma GCC unroll 4
-      for (auto& tap : taps) tap = Claim(tap, best, unclaimed);
-      hn::StoreInterleaved2(taps[0], taps[1], d, out + upper);
-      hn::StoreInterleaved2(taps[2], taps[3], d, out + lower);
+        for (auto& tap : taps) tap = Claim(tap, best, unclaimed);
+        hn::StoreInterleaved2(taps[0], taps[1], d, out + upper);
+        if constexpr (kRows == 2) hn::StoreInterleaved2(taps[2], taps[3], d, out + lower);
+      }
     }
   }
 }
 
 template <typename T>
+void MaxOfAnyHalves(const T* x, const T* dy, T* out, HalvedPlanes planes) {
+  (planes.height == 1 ? MaxOfHalves<T, 1> : MaxOfHalves<T, 2>)(x, dy, out, planes);
+}
+
+template <typename T>
 PoolLoops<T> Loops() {
-  return {{Pool<T, true, false>, Pool<T, true, true>, Pool<T, false, false>, Pool<T, false, true>},
-          MaxOfSquares<T>};
+  using enum PoolPass;
+  return {{Pool<T, kMax>, PoolGrad<T, kMaxGrad>, Pool<T, kAverage>, PoolGrad<T, kAverageGrad>,
+           Pool<T, kMaxPosition>},
+          MaxOfAnyHalves<T>};
 }
 
 PoolLoops<float> FloatPoolLoops() { return Loops<float>(); }

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/nn/kernel/winograd_loops.cc"
 #include <hwy/foreach_target.h>
 
-#include "opgrad/operators/nn/kernel/lanes-inl.h"
+#include "opgrad/framework/kernel/row_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
@@ -32,21 +32,21 @@ HWY_INLINE std::array<V, 2> Restore(V a, V b, V c, V d) {
 
 template <typename T, int kSide>
 HWY_FLATTEN void Expand(const T* const* pixels, int64_t channels, T* points, int64_t stride) {
-  ForEachVector<T>(0, channels, [=]<typename D>(D d, int64_t c) HWY_ATTR {
-    std::array<hn::Vec<D>, kSide> line, halfway[4];
+  row::ForEach<T>(0, channels, [=](auto at) HWY_ATTR {
+    std::array<row::Vec<T>, kSide> line, halfway[4];
 #pragma GCC unroll 4
     for (int i = 0; i < kSide; ++i) {
 #pragma GCC unroll 4
-      for (int j = 0; j < kSide; ++j) line[j] = hn::LoadU(d, pixels[i * kSide + j] + c);
-      const auto row = Transform(line);
+      for (int j = 0; j < kSide; ++j) line[j] = at.Load(pixels[i * kSide + j]);
+      const auto across = Transform(line);
 #pragma GCC unroll 4
-      for (int j = 0; j < 4; ++j) halfway[j][i] = row[j];
+      for (int j = 0; j < 4; ++j) halfway[j][i] = across[j];
     }
 #pragma GCC unroll 4
     for (int j = 0; j < 4; ++j) {
       const auto column = Transform(halfway[j]);
 #pragma GCC unroll 4
-      for (int i = 0; i < 4; ++i) hn::StoreU(column[i], d, points + (i * 4 + j) * stride + c);
+      for (int i = 0; i < 4; ++i) at.Store(column[i], points + (i * 4 + j) * stride);
     }
   });
 }
@@ -54,19 +54,20 @@ HWY_FLATTEN void Expand(const T* const* pixels, int64_t channels, T* points, int
 template <typename T>
 HWY_FLATTEN bool ToOutputs(const T* points, int64_t stride, int64_t channels, T* const* pixels) {
   bool finite = true;
-  ForEachVector<T>(0, channels, [=, &finite]<typename D>(D d, int64_t c) HWY_ATTR {
-    const auto row = [=](int i) HWY_ATTR {
-      const T* const at = points + 4 * i * stride + c;
-      return Restore(hn::LoadU(d, at), hn::LoadU(d, at + stride), hn::LoadU(d, at + 2 * stride),
-                     hn::LoadU(d, at + 3 * stride));
+  row::ForEach<T>(0, channels, [=, &finite](auto at) HWY_ATTR {
+    constexpr hn::ScalableTag<T> d;
+    const auto across = [=](int i) HWY_ATTR {
+      const T* const first = points + 4 * i * stride;
+      return Restore(at.Load(first), at.Load(first + stride), at.Load(first + 2 * stride),
+                     at.Load(first + 3 * stride));
     };
-    const std::array rows = {row(0), row(1), row(2), row(3)};
+    const std::array rows = {across(0), across(1), across(2), across(3)};
     auto total = hn::Zero(d);
 #pragma GCC unroll 2
     for (int j = 0; j < 2; ++j) {
       const auto column = Restore(rows[0][j], rows[1][j], rows[2][j], rows[3][j]);
-      hn::StoreU(column[0], d, pixels[j] + c);
-      hn::StoreU(column[1], d, pixels[2 + j] + c);
+      at.Store(column[0], pixels[j]);
+      at.Store(column[1], pixels[2 + j]);
       total = hn::Add(total, hn::Add(column[0], column[1]));
     }
     finite &= hn::AllTrue(d, hn::IsFinite(total));

@@ -1,4 +1,4 @@
-#include "opgrad/framework/kernel/instruction_set.h"
+#include "opgrad/framework/core/instruction_set.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,7 @@
-#include "opgrad/framework/kernel/instruction_set.h"
+#include "opgrad/framework/core/instruction_set.h"
 
 #include <glog/logging.h>
+#include <hwy/targets.h>
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 #include <mutex>
 
 #include "opgrad/framework/core/error.h"
-#include "opgrad/framework/kernel/dispatch.h"
 
 namespace opgrad {
 namespace {
@@ -16,6 +16,7 @@ namespace {
 struct Level {
   const char* name;
   int64_t highway_target;
+  int vector_bytes;
   dnnl_cpu_isa_t onednn_limit;
 };
 
@@ -24,10 +25,10 @@ constexpr dnnl_cpu_isa_t kNoOneDnnLimit{};
 
 // Best first.
 constexpr Level kLevels[] = {
-    {"avx512", HWY_AVX3, dnnl_cpu_isa_avx512_core},
-    {"avx2", HWY_AVX2, dnnl_cpu_isa_avx2},
-    {"neon", HWY_NEON, kNoOneDnnLimit},
-    {"baseline", HWY_STATIC_TARGET, HWY_ARCH_X86 ? dnnl_cpu_isa_sse41 : kNoOneDnnLimit},
+    {"avx512", HWY_AVX3, 64, dnnl_cpu_isa_avx512_core},
+    {"avx2", HWY_AVX2, 32, dnnl_cpu_isa_avx2},
+    {"neon", HWY_NEON, 16, kNoOneDnnLimit},
+    {"baseline", HWY_STATIC_TARGET, 16, HWY_ARCH_X86 ? dnnl_cpu_isa_sse41 : kNoOneDnnLimit},
 };
 
 bool IsCompiled(const Level& level) { return (level.highway_target & HWY_TARGETS) != 0; }
@@ -71,6 +72,10 @@ std::vector<std::string> AvailableInstructionSets() { return NamesWhere(IsAvaila
 
 std::string InstructionSet() { return LevelInUse().name; }
 
+int64_t HighwayTarget() { return LevelInUse().highway_target; }
+
+int VectorBytes() { return LevelInUse().vector_bytes; }
+
 void LimitOneDnnInstructionSet() {
   const Level* const limit = Limit();
   if (limit == nullptr || limit->onednn_limit == kNoOneDnnLimit) return;
@@ -79,14 +84,6 @@ void LimitOneDnnInstructionSet() {
     LOG_IF(WARNING, dnnl_set_max_cpu_isa(limit->onednn_limit) != dnnl_success)
         << "OPGRAD_MAX_ISA does not limit oneDNN, which this process had already used.";
   });
-}
-
-const hwy::ChosenTarget& DispatchTarget() {
-  struct Chosen : hwy::ChosenTarget {
-    Chosen() { Update(LevelInUse().highway_target); }
-  };
-  static const Chosen chosen;
-  return chosen;
 }
 
 }  // namespace opgrad
