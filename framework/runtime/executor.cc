@@ -18,8 +18,8 @@ class Executor::Impl {
   Impl(const Program& program, const Scope& scope, const ExecutorOptions& options)
       : program_(program),
         scope_(scope),
-        machine_{.target = {options.backend}, .scope = &scope.state()},
-        check_finite_(options.check_finite) {
+        machine_{.target = {options.backend}, .scope = &scope.state()} {
+    if (options.check_finite) finite_check_.emplace();
     constexpr int kMostThreads = 1024;
     OPGRAD_REQUIRE(options.threads >= 0 && options.threads <= kMostThreads,
                    "the thread count must be from 0 to ", kMostThreads, ", not ", options.threads,
@@ -171,8 +171,8 @@ class Executor::Impl {
     const int64_t step = pinned_step ? *pinned_step : state.step++;
     machine_.target.environment.run_key = RandomKey{1, graph().seed}.Fold(step);
     try {
-      if (check_finite_) {
-        RunCheckingFinite(runner_, graph(), request_, results_, machine_);
+      if (finite_check_) {
+        finite_check_->Run(runner_, graph(), request_, results_, machine_);
       } else {
         runner_.Run(graph(), request_, results_, machine_);
       }
@@ -188,7 +188,7 @@ class Executor::Impl {
   const Scope scope_;
   Machine machine_;
   PlanRunner runner_;
-  const bool check_finite_;
+  std::optional<FiniteCheck> finite_check_;
   int threads_ = 1;
   bool running_ = false;
   size_t vars_seen_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <unordered_set>
 
 #include "opgrad/framework/graph/shortcut.h"
 #include "opgrad/framework/runtime/non_finite_trail.h"
@@ -141,21 +142,21 @@ class CheckedRun {
 
 }  // namespace
 
-void RunCheckingFinite(PlanRunner& runner, const Graph& graph, const Request& request,
-                       std::vector<Tensor>& results, Machine& machine) {
+void FiniteCheck::Run(PlanRunner& runner, const Graph& graph, const Request& request,
+                      std::vector<Tensor>& results, Machine& machine) {
   const std::vector<Tensor> values = CheckedRun(graph, request).Run(runner, results, machine);
-  const std::span new_states = std::span(values).subspan(results.size(), request.updates.size());
-  for (size_t i = 0; i < new_states.size(); ++i) {
-    const Update& update = request.updates[i];
-    const VarNode& state = graph.vars[update.state];
-    OPGRAD_REQUIRE(state.type == new_states[i].type(), "update ", Quoted(update.name), ": ",
-                   Quoted(state.name), " is ", state.type, ", but its new value is ",
-                   new_states[i].type(), ".");
-  }
-  for (size_t i = 0; i < new_states.size(); ++i) {
-    machine.scope->values.at(graph.vars[request.updates[i].state].name).CopyFrom(new_states[i]);
-  }
   std::copy_n(values.begin(), results.size(), results.begin());
+  if (request.updates.empty()) return;
+
+  Request commit{.updates = request.updates};
+  std::unordered_set<VarId> fed;
+  for (size_t i = 0; i < request.updates.size(); ++i) {
+    if (!fed.insert(request.updates[i].value).second) continue;
+    commit.feeds.push_back(request.updates[i].value);
+    commit.values.push_back(values[results.size() + i]);
+  }
+  std::vector<Tensor> none;
+  committer_.Run(graph, commit, none, machine);
 }
 
 }  // namespace opgrad

@@ -6,10 +6,17 @@
 
 namespace opgrad {
 
-// `runner.Run`, for ExecutorOptions::check_finite. The updates' values are fetched and looked at
-// before they replace any state. Only if something is not finite does the run repeat, keeping every
-// value, to find where that began.
-void RunCheckingFinite(PlanRunner& runner, const Graph& graph, const Request& request,
-                       std::vector<Tensor>& results, Machine& machine);
+// ExecutorOptions::check_finite. The updates' values are fetched and looked at before they replace
+// any state. Only if something is not finite does the run repeat, keeping every value, to find
+// where that began.
+class FiniteCheck {
+ public:
+  // As `runner.Run`.
+  void Run(PlanRunner& runner, const Graph& graph, const Request& request,
+           std::vector<Tensor>& results, Machine& machine);
+
+ private:
+  PlanRunner committer_;  // Its own, so that the executor's last plan is the one that computes.
+};
 
 }  // namespace opgrad

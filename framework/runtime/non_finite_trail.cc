@@ -108,7 +108,7 @@ std::string Summary(const Tensor& tensor, std::optional<int64_t> element) {
 std::string PlaceOfWriter(const Graph& graph, VarId var) {
   const int index = graph.vars[var].producer;
   const VarId forward = graph.ops[index].gradient_of;
-  const std::string place = ToString(graph.OriginOf(index));
+  std::string place = ToString(graph.OriginOf(index));
   if (forward < 0) return place;
   const VarNode& source = graph.vars[forward];
   return StrCat(

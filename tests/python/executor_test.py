@@ -228,3 +228,11 @@ def test_time_makes_that_many_runs():
     assert executor.scope["count"] == 5
     with pytest.raises(og.Error, match="must not be negative"):
         executor.time(runs=-1)
+
+
+def test_check_finite_names_the_line_that_made_the_op(program):
+    x = program.input("x", (-1,))
+    y = og.ops.log(x) + 1
+    assert np.isnan(og.Executor(program).run({x: [-1]}, [y])[0])
+    with pytest.raises(og.Error, match=r": op 0 \(log, made at executor_test.py:\d+\) gives NaN"):
+        og.Executor(program, check_finite=True).run({x: [-1]}, [y])

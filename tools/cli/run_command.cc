@@ -62,7 +62,7 @@ const CommandRegistration kRun({
     .arguments = "PROGRAM [NAME=FILE | NAME='[1, 2]']...",
     .summary = "Runs a program once on .npy or IDX files, or on numbers, and applies no update.",
     .example = "opgrad run backward.pbtxt x=x.npy y='[[1], [0]]' --fetch=loss,w@GRAD",
-    .flags = {"fetch", "out", "inference", "backend", "threads"},
+    .flags = {"fetch", "out", "inference", "check_finite", "backend", "threads"},
     .run = RunProgram,
 });
 

@@ -179,6 +179,17 @@ TEST_P(CheckFinite, TrainsToTheSameBits) {
   }
 }
 
+TEST_P(CheckFinite, SwapsAndSharesNewValues) {
+  const Var a = program_.State("a", {}, Init::Constant(1)), b = program_.State("b", {});
+  Assign(a, b);
+  Assign(b, a);
+  Assign(program_.State("c", {}), a);
+  EXPECT_EQ(Verdict({}), "");
+  EXPECT_THAT(scope_.Get("a"), Holds(0));
+  EXPECT_THAT(scope_.Get("b"), Holds(1));
+  EXPECT_THAT(scope_.Get("c"), Holds(1));
+}
+
 TEST_P(CheckFinite, CallsAnImpureOpOnce) {
   const Var y = 1 / Apply(program_, "count_down", {});
   int count = 0;
