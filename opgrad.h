@@ -9,4 +9,5 @@
 #include "opgrad/framework/io/tensor_file.h"
 #include "opgrad/framework/registry/registry.h"
 #include "opgrad/framework/runtime/executor.h"
+#include "opgrad/framework/show/show.h"
 #include "opgrad/operators/operators.h"

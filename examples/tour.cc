@@ -79,6 +79,28 @@ void SelectUpdates() {
   Expect("target", executor.scope().Get("target").item(), 0.5);
 }
 
+void Inspect() {
+  Program program;
+  Var x = program.Input("x", {-1, 784});
+  Var loss = Mean(Log(Linear(x, 10, "fc")));
+  Minimize(loss, Adam{});
+
+  const std::string listing = Listing(program), dot = ToDot(program);
+  const std::string plan = Executor(program).DescribePlan({{x, Shape{128, 784}}}, {loss});
+
+  Executor executor(program, {}, {.check_finite = true});
+  std::string error;
+  try {
+    executor.Run({{x, Tensor::Full({2, 784}, 1)}}, {loss});
+  } catch (const Error& caught) {
+    error = caught.what();
+  }
+  Expect("the logarithm is blamed", error.starts_with("op 2 (log"), 1);
+  Expect("parameters are counted", listing.find("7,850 parameters") != std::string::npos, 1);
+  Expect("the update is drawn and planned",
+         dot.find("adam") < dot.size() && plan.find("adam") < plan.size(), 1);
+}
+
 }  // namespace
 }  // namespace opgrad
 
@@ -87,6 +109,7 @@ int main() try {
   opgrad::ComputeWithSizes();
   opgrad::Differentiate();
   opgrad::SelectUpdates();
+  opgrad::Inspect();
 } catch (const opgrad::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

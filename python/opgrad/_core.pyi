@@ -234,6 +234,12 @@ class Program:
     def for_inference(self) -> Program:
         """A copy without updates, in test mode."""
 
+    def listing(self) -> str:
+        """Its variables and ops for people, with shapes and parameter counts."""
+
+    def to_dot(self) -> str:
+        """A picture in Graphviz's language."""
+
     def __eq__(self, other: object, /) -> bool: ...
 
     def __hash__(self) -> int: ...

@@ -1,5 +1,6 @@
 #include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/framework/io/program_file.h"
+#include "opgrad/framework/show/show.h"
 #include "opgrad/python/src/access.h"
 #include "opgrad/python/src/apply.h"
 #include "opgrad/python/src/arrays.h"
@@ -93,6 +94,9 @@ void BindProgramClass(nb::module_& module) {
           "Of initial values and random ops.")
       .def("clone", &Read<&Program::Clone>)
       .def("for_inference", &Read<&Program::ForInference>, "A copy without updates, in test mode.")
+      .def("listing", &Read<&Listing>,
+           "Its variables and ops for people, with shapes and parameter counts.")
+      .def("to_dot", &Read<&ToDot>, "A picture in Graphviz's language.")
       .def(
           "__eq__", [](const Program& a, const Program& b) { return &a.graph() == &b.graph(); },
           nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))

@@ -50,6 +50,14 @@ prints 'loss: float32 [] = 4' run returns.pbtxt 'x=[[2, 1]]' 'y=[0]'
 says 0 'steps in an arena' run "$program" 'x=[[2, 1]]' 'y=[0]' --v=1
 says 0 'gemm ->' profile "$program" 'x=[[2, 1]]' 'y=[0]' --fetch=loss --seconds=0 --trace=trace.json
 grep -q '"name": "gemm ->' trace.json || fail "the trace lacks the product"
+says 0 '3 parameters in 2 tensors' show "$program"
+says 0 $'\nbackward\n' show backward.pbtxt
+says 0 'class=backward' show backward.pbtxt --dot
+says 0 $'feeds    x [32, 2], y [32]\nfetches  loss, b@GRAD, w@GRAD\n' show backward.pbtxt --plan --sizes=32
+says 0 $'feeds    y [2], x [2, 2]\nfetches  loss\n' show backward.pbtxt --plan --inference 'y=[1, 0]' --sizes=x=2x2
+says 0 'add + subtract' show "$program" --plan --sizes=1000000
+says 1 '"3x" is not a size' show "$program" --plan --sizes=x=3x
+says 1 '--sizes is only for --plan' show "$program" --sizes=3
 says 0 'fill_constant_batch_size_like' ops
 says 0 'input_dim_idx (int from 0, default 0)' ops fill_constant_batch_size_like
 says 0 'shape_only: true' ops zeros_like --proto
@@ -71,4 +79,7 @@ says 1 'lists of equal length' run "$program" 'x=[[2, 1], [3]]'
 echo 'vars { name: "n" dtype: int64 }' >count.pbtxt
 says 0 '= 9223372036854775807' run count.pbtxt n=9223372036854775807 --fetch=n
 says 1 'int64 cannot hold' run count.pbtxt n=9223372036854775808 --fetch=n
+says 0 'loss: float32 [] = inf' run "$program" 'x=[[1e30, 1]]' 'y=[0]'
+says 1 'op 3 (square, made at regression.pbtxt:29) gives inf at [0].' \
+  run "$program" 'x=[[1e30, 1]]' 'y=[0]' --check_finite
 says 1 'missing.npy' run "$program" x=missing.npy

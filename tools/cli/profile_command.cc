@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "opgrad/framework/core/printable.h"
 #include "opgrad/framework/io/file.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/cli/feed_argument.h"
@@ -48,7 +49,7 @@ void PrintTable(const std::vector<StepTime>& steps) {
   const auto print = [&](const StepTime& step) {
     fmt::print("{:>10.1f} {:>5.1f}% {:>8} {:>7}  {}\n", step.seconds * 1e6,
                total > 0 ? 100 * step.seconds / total : 0, rate(step.flops, step.seconds),
-               rate(static_cast<double>(step.bytes), step.seconds), step.label);
+               rate(static_cast<double>(step.bytes), step.seconds), Printable(step.label));
   };
   fmt::print("{:>10} {:>6} {:>8} {:>7}  step\n", "us", "share", "GFLOP/s", "GB/s");
   std::ranges::for_each(steps, print);
