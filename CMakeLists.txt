@@ -5,6 +5,7 @@ project(opgrad VERSION 0.1.0 LANGUAGES C CXX
 option(OPGRAD_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 include(tools/cmake/settings.cmake)
+include(tools/cmake/sanitize.cmake)
 include(tools/cmake/dependencies.cmake)
 include(tools/cmake/library.cmake)
 include(tools/cmake/testing.cmake)

@@ -16,6 +16,7 @@ foreach(source ${test_sources})
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE GTest::gmock)
 endforeach()
+target_link_libraries(tensor_file_test PRIVATE ZLIB::ZLIB)
 
 # The exhaustive form of vector_math_test, which takes too long to be a test.
 add_executable(ulp_sweep EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/bench/ulp_sweep.cc)
@@ -31,5 +32,6 @@ add_test(NAME docs.quoted_code
                  docs/custom-operators.md)
 
 add_subdirectory(check)
+add_subdirectory(fuzz)
 add_subdirectory(plugins)
 add_subdirectory(python)

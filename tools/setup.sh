@@ -1,4 +1,4 @@
-# Shared by tools/demo, tools/test and tools/lint, which source it. It moves to the checkout's root.
+# Shared by tools/demo, tools/test, tools/fuzz and tools/lint, which source it. It moves to the checkout's root.
 
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -41,12 +41,28 @@ enable_python() {
   fi
 }
 
-# Builds the given targets, or all, in build/.
+folder=build
+settings=()
+
+# From now on, `build` uses Clang with ASan and UBSan, in a folder of its own.
+enable_sanitizers() {
+  install_packages clang-19 libclang-rt-19-dev libomp-19-dev llvm-19
+  install_requirements build/venv python/requirements.txt
+  folder=build/sanitize
+  settings=(-DOPGRAD_SANITIZE=ON -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
+    -DPython_EXECUTABLE="$PWD/build/venv/bin/python")
+  # An allocation that is too large must fail as it does without ASan.
+  export ASAN_OPTIONS=allocator_may_return_null=1:${ASAN_OPTIONS:-}
+  export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
+}
+
+# Builds the given targets, or all, in $folder.
 build() {
   local packages
   mapfile -t packages <tools/packages.txt
   install_packages "${packages[@]}"
-  [[ -f build/build.ninja || -f build/Makefile ]] ||
-    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B build --log-level=WARNING
-  cmake --build build --parallel "$(nproc)" --target "${@:-all}"
+  [[ -f $folder/build.ninja || -f $folder/Makefile ]] ||
+    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B "$folder" --log-level=WARNING \
+      "${settings[@]}"
+  cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}"
 }

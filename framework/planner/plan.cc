@@ -1,6 +1,7 @@
 #include "opgrad/framework/planner/plan.h"
 
 #include "opgrad/framework/planner/passes.h"
+#include "opgrad/framework/planner/redzones.h"
 
 namespace opgrad {
 
@@ -18,6 +19,7 @@ Plan MakePlan(const Graph& graph, const Request& request, const Target& target) 
   Schedule schedule = Commit(lowered, work, MakeSteps(lowered, work, Fuse(lowered, work)));
   AssignMemory(lowered, schedule, plan);
   plan.steps = std::move(schedule.steps);
+  AddRedzones(plan);
   return plan;
 }
 

@@ -5,6 +5,7 @@
 
 #include "opgrad/framework/io/file.h"
 #include "opgrad/tests/errors.h"
+#include "opgrad/tests/framework/io/archives.h"
 #include "opgrad/tests/framework/io/temporary_folder.h"
 
 namespace opgrad {
@@ -14,32 +15,14 @@ using namespace std::string_literals;
 using ::testing::ElementsAre;
 using ::testing::IsNan;
 
-std::string LittleEndian(uint64_t value, int size) {
-  std::string bytes;
-  for (int i = 0; i < size; ++i) bytes += static_cast<char>(value >> (8 * i));
-  return bytes;
-}
-
 std::string NpyWithHeader(const std::string& header, const std::string& data, char version = 1) {
-  return "\x93NUMPY"s + version + '\0' + LittleEndian(header.size(), version == 1 ? 2 : 4) +
+  return "\x93NUMPY"s + version + '\0' + EncodeLittleEndian(header.size(), version == 1 ? 2 : 4) +
          header + data;
 }
 
 std::string Npy(const std::string& type, const std::string& shape, const std::string& data) {
   return NpyWithHeader(
       "{'descr': '" + type + "', 'fortran_order': False, 'shape': " + shape + ", }\n", data);
-}
-
-// One gzip member that stores up to 65535 bytes without compressing them.
-std::string Gzip(const std::string& data) {
-  uint32_t crc = ~0U;
-  for (const uint8_t byte : data) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ (crc & 1 ? 0xEDB88320 : 0);
-  }
-  return "\x1f\x8b\x08\0\0\0\0\0\0\x03\x01"s + LittleEndian(data.size(), 2) +
-         LittleEndian(~data.size(), 2) + data + LittleEndian(~crc, 4) +
-         LittleEndian(data.size(), 4);
 }
 
 std::string SmallIdx() { return "\0\0\x08\x02\0\0\0\x02\0\0\0\x03\1\2\3\4\5\xff"s; }
@@ -143,7 +126,7 @@ TEST_F(TensorFile, ReadsIdxWithOrWithoutGzip) {
 
 TEST_F(TensorFile, RefusesDamagedGzip) {
   std::string damaged = Gzip(SmallIdx());
-  damaged[damaged.size() - 9] ^= 1;
+  damaged[damaged.size() - 8] ^= 1;
   EXPECT_ERROR(Load(damaged), "damaged");
   EXPECT_ERROR(Load(Gzip(SmallIdx()) + "junk"), "4 more bytes follow");
   EXPECT_ERROR(Load(Gzip(SmallIdx() + "junk")), "more bytes follow");
