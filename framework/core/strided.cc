@@ -122,7 +122,8 @@ void CopyTile(const T* from, T* to, const Axis& row, const Axis& column) {
     return CopyRows(from, column.steps[kFrom] * kSize, to, to_step * kSize, column.size,
                     row.size * kSize);
   }
-  if (row.steps[kTo] != 1 || column.steps[kFrom] != 1 || row.size < 4 || column.size < 4) {
+  if (row.steps[kTo] != 1 || from_step == 0 || column.steps[kFrom] != 1 || row.size < 4 ||
+      column.size < 4) {
     return CopyPlain(from, to, row, column);
   }
   constexpr int64_t kConflicting = 1024 / kSize;

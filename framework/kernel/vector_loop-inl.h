@@ -164,7 +164,8 @@ constexpr ElementLoop DeduceLoop() {
 }
 
 // Picks the loop for `dtype`, which must be float32 or float64.
-inline ElementLoop LoopFor(DType dtype, ElementLoop float32, ElementLoop float64) {
+template <typename Function>
+Function LoopFor(DType dtype, Function float32, Function float64) {
   if (!IsFloat(dtype)) FailOnDType(dtype, kFloats);
   return dtype == DType::kFloat32 ? float32 : float64;
 }

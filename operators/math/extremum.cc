@@ -1,6 +1,7 @@
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/framework/kernel/vector_math.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/math/math_loops.h"
 
 namespace opgrad {
 namespace {
@@ -8,6 +9,11 @@ namespace {
 Vars ShareGradient(Var dy, Var x, Var y, Var x_loses, Var y_loses) {
   const Var share = Where(Equal(x, y), 0.5 * dy, dy);
   return {Where(x_loses, 0, share), Where(y_loses, 0, share)};
+}
+
+// With one bound, the body is one loop already.
+Loop ClipLoop(const OpInfo& op) {
+  return op.Has("Min") && op.Has("Max") ? Loop(vectorized::Clip(op.dtype())) : Loop();
 }
 
 }  // namespace
@@ -45,7 +51,7 @@ OPGRAD_REGISTER_OP(clip)
       if (min) x = Maximum(x, min);
       return max ? Minimum(x, max) : x;
     })
-    .Broadcasts()
+    .ElementwiseLoop(kFloats, ClipLoop, Backend::kCpu)
     .Gradient([](Var dy, Var, Var x, Var min, Var max) -> Vars {
       Var dmax;
       if (max) {

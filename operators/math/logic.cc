@@ -1,6 +1,22 @@
+#include <functional>
+
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/math/wide_loop.h"
 
 namespace opgrad {
+namespace {
+
+// Compilers vectorise loops over bytes, but not over bools.
+template <typename OnBytes>
+Loop ByteLoop(const OpInfo&) {
+  return WideLoop<uint8_t>(OnBytes());
+}
+
+struct Flip {
+  uint8_t operator()(uint8_t x) const { return x ^ 1; }
+};
+
+}  // namespace
 
 OPGRAD_REGISTER_OP(logical_and)
     .Doc("Whether both x and y are true.")
@@ -8,6 +24,7 @@ OPGRAD_REGISTER_OP(logical_and)
     .Input("Y")
     .Output("Out")
     .Elementwise<DType::kBool>([](bool x, bool y) -> bool { return x & y; })
+    .ElementwiseLoop(DType::kBool, ByteLoop<std::bit_and<uint8_t>>, Backend::kCpu)
     .NotDifferentiable()
     .Example({{"X", {false, true, true}}, {"Y", {false, false, true}}},
              {{"Out", {false, false, true}}});
@@ -18,6 +35,7 @@ OPGRAD_REGISTER_OP(logical_or)
     .Input("Y")
     .Output("Out")
     .Elementwise<DType::kBool>([](bool x, bool y) -> bool { return x | y; })
+    .ElementwiseLoop(DType::kBool, ByteLoop<std::bit_or<uint8_t>>, Backend::kCpu)
     .NotDifferentiable()
     .Example({{"X", {false, true, true}}, {"Y", {false, false, true}}},
              {{"Out", {false, true, true}}});
@@ -28,6 +46,7 @@ OPGRAD_REGISTER_OP(logical_xor)
     .Input("Y")
     .Output("Out")
     .Elementwise<DType::kBool>([](bool x, bool y) -> bool { return x != y; })
+    .ElementwiseLoop(DType::kBool, ByteLoop<std::bit_xor<uint8_t>>, Backend::kCpu)
     .NotDifferentiable()
     .Example({{"X", {false, true, true}}, {"Y", {false, false, true}}},
              {{"Out", {false, true, false}}});
@@ -37,6 +56,7 @@ OPGRAD_REGISTER_OP(logical_not)
     .Input("X")
     .Output("Out")
     .Elementwise<DType::kBool>([](bool x) { return !x; })
+    .ElementwiseLoop(DType::kBool, ByteLoop<Flip>, Backend::kCpu)
     .NotDifferentiable()
     .Example({{"X", {false, true}}}, {{"Out", {true, false}}});
 

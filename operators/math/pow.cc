@@ -1,6 +1,8 @@
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/framework/kernel/vector_math.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/math/math_loops.h"
+#include "opgrad/operators/math/wide_loop.h"
 #include "opgrad/operators/math/wrapping.h"
 
 namespace opgrad {
@@ -25,13 +27,16 @@ std::optional<double> ConstantExponent(const OpInfo& op) {
 // The general loop costs fifty times a multiplication.
 Loop SmallPower(const OpInfo& op) {
   const double exponent = ConstantExponent(op).value_or(NAN);
+  if (exponent == 0.5) return vectorized::HalfPower(op.dtype());
+  if (exponent == -0.5) return vectorized::InverseHalfPower(op.dtype());
   Loop loop;
   VisitDType<kFloats>(op.dtype(), [&]<typename T>() {
-    const auto use = [&](auto power) { loop = adapters::MakeScalarLoop<T>(power); };
+    const auto use = [&](auto power) { loop = WideLoop<T>(power); };
     if (exponent == 1) use([](T x) { return x; });
     if (exponent == 2) use([](T x) { return x * x; });
     if (exponent == 3) use([](T x) { return x * x * x; });
     if (exponent == -1) use([](T x) { return 1 / x; });
+    if (exponent == -2) use([](T x) { return (1 / x) * (1 / x); });
   });
   return loop;
 }

@@ -1,6 +1,7 @@
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/framework/kernel/vector_math.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/math/math_loops.h"
 #include "opgrad/operators/math/wrapping.h"
 
 namespace opgrad {
@@ -22,6 +23,7 @@ OPGRAD_REGISTER_OP(sign)
     .Elementwise<kNumbers>([]<typename T>(T x) { return x > 0    ? T{1}
                                                         : 0 >= x ? T(-(x != 0))
                                                                  : x; })
+    .Vectorized(vectorized::Sign)
     .NotDifferentiable()
     .Example({{"X", {-1.5, 0.0, 2.0}}}, {{"Out", {-1.0, 0.0, 1.0}}});
 
