@@ -1,6 +1,9 @@
 // Reductions that are sums of something.
 
+#include "opgrad/framework/autodiff/backward.h"
+#include "opgrad/framework/kernel/vector_math.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/reduce/fast_fold.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/reduce/reduction.h"
 #include "opgrad/operators/shape/shape.h"
@@ -49,6 +52,25 @@ Var NormOf(const OpContext& op, const Var& x) {
   return Where(extreme < 0, 0, extreme);  // The largest of nothing.
 }
 
+Call BindVectorNorm(const KernelContext& k) {
+  if (k.Float("ord") == 1) return BindFastFold(k, Fold::kSumOfMagnitudes);
+  const Call squares = k.Float("ord") == 2 ? BindFastFold(k, Fold::kSumOfSquares) : Call();
+  if (!squares) return {};
+  return [squares, root = vectorized::Sqrt(k.dtype()), out = k.Output<std::byte>("Out"),
+          count = k.shape("Out").count()] {
+    squares();
+    const void* const sums = out.data();
+    root(&sums, out.data(), count);
+  };
+}
+
+// The Euclidean norm's gradient comes from the result, which the body would compute again.
+Vars NormGradient(const OpContext& op) {
+  if (op.Float("ord") != 2) return GradientOfBody(op);
+  const Var y = op.Input("Out"), zero = Equal(y, 0);
+  return {op.Input("X") * KeepAxes(op, Where(zero, 0, op.Input("Out@GRAD") / Where(zero, 1, y)))};
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(var)
@@ -80,6 +102,7 @@ OPGRAD_REGISTER_OP(norm)
     .With(Reduction)
     .Attr("ord", 2.0, "The order of the norm.")
     .Body(NormOf)
+    .FastKernel(BindVectorNorm)
     .Example({{"X", {3.0, -4.0}}}, {{"Out", 5.0}})
     .With(ReductionSamples)
     .Sample({{"X", Draw({3, 5})}}, {{"axis", 1}, {"ord", 1.0}})
@@ -88,6 +111,8 @@ OPGRAD_REGISTER_OP(norm)
     .Sample({{"X", Draw({3, 5}, 0.5, 2)}}, {{"ord", -1.0}, {"keepdims", true}})
     .Sample({{"X", Draw({3, 5})}}, {{"axis", 1}, {"ord", INFINITY}})
     .Sample({{"X", Draw({3, 5})}}, {{"axis", 1}, {"ord", 0.0}});
+
+OPGRAD_REGISTER_OP(norm_grad).Body(NormGradient);
 
 OPGRAD_REGISTER_OP(logsumexp)
     .Doc(

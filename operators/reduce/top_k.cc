@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <span>
-#include <utility>
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/reduce/lines.h"
 #include "opgrad/operators/shape/shape.h"
@@ -24,15 +25,17 @@ Shape TopShape(const OpInfo& op) {
   return shape;
 }
 
-// An integer in the order of the values, with NaN last, so that one selection serves every dtype.
+// An integer in the order of the values, with NaN last. It takes no branch.
 template <typename T>
-int64_t OrderOf(T value) {
+auto OrderOf(T value) {
+  using Order = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
   if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(value)) return INT64_MAX;
-    const auto magnitude = std::bit_cast<int64_t>(std::abs(static_cast<double>(value)));
-    return value < 0 ? -magnitude : magnitude;
+    constexpr Order kLargest = std::numeric_limits<Order>::max();
+    const auto bits = std::bit_cast<Order>(value), magnitude = bits & kLargest;
+    const Order number = bits < 0 ? -magnitude : magnitude;
+    return magnitude > std::bit_cast<Order>(std::numeric_limits<T>::infinity()) ? kLargest : number;
   } else {
-    return value;
+    return static_cast<Order>(value);
   }
 }
 
@@ -45,58 +48,100 @@ struct Candidate {
   int64_t position;
 };
 
-// Sorts a short line by counting what comes before each element, since every branch of a sort would
-// be mispredicted.
-constexpr int64_t kShortLine = 16;
-void SortByCounting(std::span<Candidate> line) {
-  int64_t keys[kShortLine];
-  std::ranges::transform(line, keys, &Candidate::key);
-  for (int64_t i = 0; i < std::ssize(line); ++i) {
+// Few candidates are sorted by counting what comes before each, since every branch of a sort would
+// be mispredicted. They are in the order of their positions.
+constexpr int64_t kFew = 24;
+void SortBest(std::span<Candidate> pool, int64_t k) {
+  if (std::ssize(pool) > kFew) {
+    std::nth_element(pool.begin(), pool.begin() + k - 1, pool.end());
+    return std::sort(pool.begin(), pool.begin() + k);
+  }
+  Candidate given[kFew];
+  std::ranges::copy(pool, given);
+  for (int64_t i = 0; i < std::ssize(pool); ++i) {
     int64_t rank = 0;
-    for (int64_t j = 0; j < std::ssize(line); ++j) {
-      rank += (j < i ? keys[j] <= keys[i] : keys[j] < keys[i]) ? 1 : 0;
-    }
-    line[rank] = {keys[i], i};
+    for (int64_t j = 0; j < i; ++j) rank += given[j].key <= given[i].key ? 1 : 0;
+    for (int64_t j = i + 1; j < std::ssize(pool); ++j) rank += given[j].key < given[i].key ? 1 : 0;
+    pool[rank] = given[i];
   }
 }
 
-// Leaves the best k first in `pool`, in order. Whenever the pool is full it is cut down to k, and
-// the worst of those turns most later elements away with one comparison.
-template <typename T>
-void SelectBest(const T* x, const Lines& lines, bool largest, int64_t k,
-                std::span<Candidate> pool) {
-  const auto key_of = [=](int64_t i) { return OrderOf(x[i * lines.inner]) ^ (largest ? -1 : 0); };
-  const auto keep_best = [&](int64_t count) {
-    std::nth_element(pool.begin(), pool.begin() + k - 1, pool.begin() + count);
-    return pool[k - 1].key;
-  };
-  int64_t i = 0;
-  for (; i < std::ssize(pool); ++i) pool[i] = {key_of(i), i};
-  if (lines.length <= kShortLine) return SortByCounting(pool);
-  int64_t bar = keep_best(i), count = k;
-  for (; i < lines.length; ++i) {
-    const int64_t key = key_of(i);
-    if (key >= bar) continue;
-    pool[count++] = {key, i};
-    if (count == std::ssize(pool)) bar = keep_best(std::exchange(count, k));
+// A key that at least k keys do not exceed, and usually few more. The keys are dealt into groups,
+// as the lanes of vectors, and it is the kth of the groups' best. `best` is room for those.
+constexpr int64_t kLanes = 16;
+int64_t GroupsFor(int64_t k) { return (2 * k + kLanes - 1) / kLanes * kLanes; }
+
+template <typename Key>
+[[gnu::noinline]] Key KthLeast(Key* keys, int64_t count, int64_t k) {
+  std::nth_element(keys, keys + k - 1, keys + count);
+  return keys[k - 1];
+}
+
+template <typename Key>
+Key FindBar(const Key* keys, int64_t length, int64_t k, Key* best) {
+  const int64_t groups = GroupsFor(k);
+  Key bar = std::numeric_limits<Key>::max();
+  if (length < 2 * groups) return bar;
+  for (int64_t first = 0; first < groups; first += kLanes) {
+    Key lanes[kLanes];
+    std::copy_n(keys + first, kLanes, lanes);
+    for (int64_t i = first + groups; i + kLanes <= length; i += groups) {
+#pragma omp simd
+      for (int64_t j = 0; j < kLanes; ++j)
+        lanes[j] = keys[i + j] < lanes[j] ? keys[i + j] : lanes[j];
+    }
+    std::copy_n(lanes, kLanes, best + first);
   }
-  if (count > k) keep_best(count);
-  std::sort(pool.begin(), pool.begin() + k);
+  if (groups > kLanes) return KthLeast(best, groups, k);
+  for (int64_t i = 0; i < kLanes; ++i) {
+    int reached = 0;
+#pragma omp simd reduction(+ : reached)
+    for (int64_t j = 0; j < kLanes; ++j) reached += best[j] <= best[i] ? 1 : 0;
+    bar = std::min(bar, reached >= k ? best[i] : bar);
+  }
+  return bar;
+}
+
+// Lists the elements of a line that may be among the best k, and returns how many there are.
+template <typename T, typename Key>
+int64_t FindCandidates(const T* x, Lines lines, bool largest, int64_t k, Key* keys,
+                       Candidate* pool) {
+  const Key flip = largest ? -1 : 0;
+  if (lines.inner == 1) {
+#pragma omp simd
+    for (int64_t i = 0; i < lines.length; ++i) keys[i] = OrderOf(x[i]) ^ flip;
+  } else {
+    for (int64_t i = 0; i < lines.length; ++i) keys[i] = OrderOf(x[i * lines.inner]) ^ flip;
+  }
+  const Key bar = FindBar(keys, lines.length, k, keys + lines.length);
+  int64_t count = 0;
+  for (int64_t i = 0; i < lines.length; ++i) {
+    pool[count].position = i;
+    count += keys[i] <= bar ? 1 : 0;
+  }
+  for (int64_t i = 0; i < count; ++i) pool[i].key = keys[pool[i].position];
+  return count;
 }
 
 template <typename T>
 Call BindSelection(const KernelContext& k) {
+  using Key = decltype(OrderOf(T()));
   const Lines lines = Lines::Along(k.shape("X"), SortedAxis(k));
   const Lines top = Lines::Along(k.shape("Indices"), SortedAxis(k));
   const int parts = PartCount(lines.count(), lines.Holding(kCheapGrain / 4));
-  const int64_t pool_size = std::min(lines.length, 2 * top.length + kShortLine);
   return [=, largest = k.Bool("largest"), x = k.Input<T>("X"), out = k.Output<int64_t>("Indices"),
-          pools = k.Scratch<Candidate>(parts * (pool_size + kAlignment))] {
+          keys = k.ThreadScratch<Key>(lines.length + GroupsFor(top.length)),
+          pools = k.ThreadScratch<Candidate>(lines.length)] {
     ParallelParts(parts, [&](int part) {
-      const std::span pool(pools.data() + part * (pool_size + kAlignment), pool_size);
       const int64_t end = PartBegin(lines.count(), parts, part + 1);
       for (int64_t line = PartBegin(lines.count(), parts, part); line < end; ++line) {
-        SelectBest(x.data() + lines.Start(line), lines, largest, top.length, pool);
+        Candidate* const pool = pools[part];
+        size_t count = 0;
+        RunWide([&] {
+          count =
+              FindCandidates(&x[lines.Start(line)], lines, largest, top.length, keys[part], pool);
+        });
+        SortBest({pool, count}, top.length);
         int64_t* positions = out.data() + top.Start(line);
         for (int64_t i = 0; i < top.length; ++i) positions[i * top.inner] = pool[i].position;
       }
@@ -110,6 +155,7 @@ void Selection(OpBuilder& record) {
       .Attr("axis", -1, "The axis to choose along.")
       .Attr("largest", true, "Whether to take the largest values, or the smallest.")
       .Sample({{"X", Draw({2, 50, 3})}}, {{"k", 4}, {"axis", 1}, {"largest", false}})
+      .Sample({{"X", Draw({2, 150})}}, {{"k", 11}})
       .Sample({{"X", Draw({2, 5})}}, {{"k", 5}})
       .Sample({{"X", Draw({2, 5})}}, {{"k", 0}})
       .Invalid({{"X", Draw({2, 3})}}, {{"k", 4}}, "must not exceed");

@@ -108,6 +108,15 @@ TEST_P(ReduceTest, ProdOverSeveralAxesHasAGradientAtAZero) {
   EXPECT_THAT(Eval(Slope(Prod(x), x)), Holds({{0, 0}, {30, 0}}));
 }
 
+TEST_P(ReduceTest, ProdHasAGradientWhereTheProductItselfIsOutOfRange) {
+  const Var x =
+      Input("x", {{0x1p-100, 0x1p-100, -4.0}, {0x1p100, 0x1p100, 0.5}, {HUGE_VAL, -2.0, 3.0}});
+  EXPECT_THAT(
+      Eval(Slope(Prod(x, 1), x)),
+      Holds({{-0x1p-98, -0x1p-98, 0.0}, {0x1p99, 0x1p99, HUGE_VAL}, {-6.0, HUGE_VAL, -HUGE_VAL}},
+            0));
+}
+
 TEST_P(ReduceTest, NormOfZerosHasDerivativesOfZero) {
   const Var x = Zeros("x", {2});
   for (double ord : {0.5, 1.0, 1.5, 2.0, 4.0, -1.0, HUGE_VAL}) {
