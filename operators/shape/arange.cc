@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/wrapping.h"
 
@@ -61,11 +63,15 @@ OPGRAD_REGISTER_OP(arange)
         return static_cast<Wide>(k.StaticValue(slot)->item<T>());
       };
       return [start = read("Start"), step = read("Step"), out = k.Output<T>("Out")] {
-        T* values = out.data();
-        values[0] = static_cast<T>(start);  // Apart, since the step may be infinite.
-        for (int64_t i = 1, count = out.size(); i < count; ++i) {
-          values[i] = static_cast<T>(start + static_cast<Wide>(i) * step);
-        }
+        ParallelFor(out.size(), kCheapGrain, [&](int64_t begin, int64_t end) {
+          RunWide([=, values = out.data()] {
+#pragma omp simd
+            for (int64_t i = begin; i < end; ++i) {
+              values[i] = static_cast<T>(start + static_cast<Wide>(i) * step);
+            }
+          });
+        });
+        out[0] = static_cast<T>(start);  // Apart, since the step may be infinite.
       };
     })
     .NotDifferentiable()

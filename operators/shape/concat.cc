@@ -11,80 +11,55 @@ namespace {
 
 constexpr int64_t kMostParts = 1 << 20;
 
-// Parts that lie side by side in a whole. Each is a matrix of bytes, with a row for each place on
-// the axes before the one that is joined.
-class SideBySide {
+// Each part is a matrix of bytes, with a row for each place on the axes before the one that is
+// joined. Threads share out the result, so that many small parts keep all busy.
+class ConcatKernel {
  public:
-  SideBySide(const OpInfo& op, std::string_view whole, std::string_view parts)
-      : rows_(AroundAxis(op.shape(whole), op.Int("axis")).outer),
-        grain_(kCheapGrain * SizeOf(op.dtype())) {
-    for (int i = 0; i < op.Count(parts); ++i) {
-      edges_.push_back(edges_.back() + op.type(parts, i).bytes() / rows_);
+  explicit ConcatKernel(const KernelContext& k)
+      : rows_(AroundAxis(k.shape("Out"), k.Int("axis")).outer),
+        grain_(kCheapGrain * SizeOf(k.dtype())),
+        out_(k.Output<std::byte>("Out")) {
+    for (int i = 0; i < k.Count("X"); ++i) {
+      parts_.push_back(k.Input<std::byte>("X", i));
+      edges_.push_back(edges_.back() + parts_.back().size() / rows_);
     }
   }
 
-  int64_t width() const { return edges_.back(); }
-
-  // Calls copy(part, byte in the part, the part's width, byte in the whole, rows, bytes) for blocks
-  // that cover the whole. Threads share out the whole, so that many small parts keep all busy.
-  template <typename Copy>
-  void ForEachBlock(const Copy& copy) const {
+  void operator()() const {
     const int threads = PartCount(rows_ * width(), grain_);
     const bool by_row = rows_ % threads == 0 || rows_ > 8 * threads;
     ParallelParts(threads, [&](int thread) {
       const int64_t count = by_row ? rows_ : width();
       const int64_t begin = PartBegin(count, threads, thread);
       const int64_t end = PartBegin(count, threads, thread + 1);
-      by_row ? Cover(begin, end, 0, width(), copy) : Cover(0, rows_, begin, end, copy);
+      by_row ? Cover(begin, end, 0, width()) : Cover(0, rows_, begin, end);
     });
   }
 
  private:
-  // Narrow parts share cache lines of the whole, so all of them visit a band while it is cached.
-  template <typename Copy>
-  void Cover(int64_t top, int64_t bottom, int64_t left, int64_t right, const Copy& copy) const {
+  int64_t width() const { return edges_.back(); }
+
+  // Narrow parts share cache lines of the result, so all of them visit a band while it is cached.
+  void Cover(int64_t top, int64_t bottom, int64_t left, int64_t right) const {
     constexpr int64_t kBandBytes = 16384;
     const int64_t band = std::max<int64_t>(kBandBytes / width(), 8);
     for (int64_t row = top; row < bottom; row += band) {
-      for (size_t part = 0; part + 1 < edges_.size(); ++part) {
+      for (size_t part = 0; part < parts_.size(); ++part) {
         const int64_t edge = edges_[part], part_width = edges_[part + 1] - edge;
         const int64_t first = std::max(edge, left), end = std::min(edge + part_width, right);
         if (first >= end) continue;
-        copy(part, row * part_width + first - edge, part_width, row * width() + first,
-             std::min(band, bottom - row), end - first);
+        CopyRows(&parts_[part][row * part_width + first - edge], part_width,
+                 &out_[row * width() + first], width(), std::min(band, bottom - row), end - first);
       }
     }
   }
 
   int64_t rows_;
   int64_t grain_;
+  Buffer<std::byte> out_;
+  std::vector<Buffer<const std::byte>> parts_;
   std::vector<int64_t> edges_ = {0};
 };
-
-Call BindConcat(const KernelContext& k) {
-  std::vector<Buffer<const std::byte>> parts;
-  for (int i = 0; i < k.Count("X"); ++i) parts.push_back(k.Input<std::byte>("X", i));
-  return [parts, layout = SideBySide(k, "Out", "X"), whole = k.Output<std::byte>("Out")] {
-    layout.ForEachBlock([&](size_t part, int64_t from, int64_t width, int64_t to, int64_t rows,
-                            int64_t bytes) {
-      CopyRows(parts[part].data() + from, width, whole.data() + to, layout.width(), rows, bytes);
-    });
-  };
-}
-
-Call BindSplit(const KernelContext& k) {
-  std::vector<Buffer<std::byte>> parts(k.Count("Out"), {nullptr, 0});
-  for (int i = 0; i < k.Count("Out"); ++i) {
-    if (k.Wanted("Out", i)) parts[i] = k.Output<std::byte>("Out", i);
-  }
-  return [parts, layout = SideBySide(k, "X", "Out"), whole = k.Input<std::byte>("X")] {
-    layout.ForEachBlock([&](size_t part, int64_t to, int64_t width, int64_t from, int64_t rows,
-                            int64_t bytes) {
-      if (!parts[part]) return;
-      CopyRows(whole.data() + from, layout.width(), parts[part].data() + to, width, rows, bytes);
-    });
-  };
-}
 
 // The shape that the variables of X share, with every size that any of them knows. Their sizes
 // along `joined`, if that is an axis, add up.
@@ -137,6 +112,18 @@ std::vector<Window> PartWindows(const OpInfo& op) {
   return windows;
 }
 
+Call BindSplit(const KernelContext& k) {
+  const std::vector<Window> windows = PartWindows(k);
+  std::vector<Call> copies;
+  for (int i = 0; i < k.Count("Out"); ++i) {
+    if (!k.Wanted("Out", i)) continue;
+    copies.emplace_back(WindowKernel(k, i).Copy(windows[i], Window(windows[i].shape)));
+  }
+  return [copies] {
+    for (const Call& copy : copies) copy();
+  };
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(concat)
@@ -147,7 +134,7 @@ OPGRAD_REGISTER_OP(concat)
     .Shape([](const OpInfo& op) {
       return JoinedShape(op, NormalizeAxis(op.Int("axis"), op.shape("X").rank()));
     })
-    .Kernel<kAnyDType>(&BindConcat)
+    .Kernel<kAnyDType>([](const KernelContext& k) -> Call { return ConcatKernel(k); })
     .Gradient([](const GradContext& op, Var dy) {
       Sizes sizes;
       for (const Var& x : op.Inputs("X")) sizes.push_back(x.size(op.Int("axis")));

@@ -31,16 +31,6 @@ Call BindGather(const KernelContext& k) {
   };
 }
 
-Shape ShapeAlongAxis(const OpInfo& op) {
-  Shape x = op.shape("X");
-  x[IndexedAxis(op)] = 1;
-  const Shape& index = op.shape("Index");
-  OPGRAD_REQUIRE(x.rank() == index.rank() && CanBroadcast(x, index), op.Describe("X"), " and ",
-                 op.Describe("Index"), "; they must have one rank, and their axes other than ",
-                 op.Int("axis"), " must broadcast.");
-  return Broadcast(x, index);
-}
-
 }  // namespace
 
 OPGRAD_REGISTER_OP(gather)
@@ -65,32 +55,5 @@ OPGRAD_REGISTER_OP(gather)
     .Sample({{"X", Draw({2, 4, 3})}, {"Index", {{3, 0, -1}, {1, 1, -4}}}}, {{"axis", -2}})
     .Sample({{"X", Draw({3, 19})}, {"Index", 1}})
     .Invalid({{"X", Draw({3})}, {"Index", {0, -4}}}, {}, "index -4 is out of range");
-
-OPGRAD_REGISTER_OP(take_along_axis)
-    .Doc(
-        "For each element of Index, the element of X at that place along the axis and at the same "
-        "place along the others, which broadcast. A negative index counts from the end, and one "
-        "out of range is an error.")
-    .Input("X")
-    .Input("Index", kIndices)
-    .Output("Out")
-    .Attr("axis", -1, "The axis of X that is indexed.")
-    .Accepts(kAnyDType)
-    .Shape(&ShapeAlongAxis)
-    .Body([](const OpContext& op, Var x) {
-      const int indexed = NormalizeAxis(op.Int("axis"), x.rank());
-      Var flat;
-      Size stride = 1;
-      for (int axis = x.rank() - 1; axis >= 0; --axis) {
-        const Var term = (axis == indexed ? NormalizedIndex(op) : PlacesAlong(x, axis)) * stride;
-        flat = flat ? flat + term : term;
-        stride = stride * x.size(axis);
-      }
-      return Gather(Flatten(x), flat);
-    })
-    .Example({{"X", {{1.0, 2.0}, {3.0, 4.0}}}, {"Index", {{1}, {0}}}}, {{"Out", {{2.0}, {3.0}}}})
-    .Sample({{"X", Draw({3, 4, 1})}, {"Index", {{{3, 0}, {-1, 3}}}}}, {{"axis", 1}})
-    .Invalid({{"X", Draw({2, 2})}, {"Index", {{2}, {0}}}}, {}, "index 2 is out of range")
-    .Invalid({{"X", Draw({2, 2})}, {"Index", {0, 1}}}, {}, "one rank");
 
 }  // namespace opgrad

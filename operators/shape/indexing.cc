@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
@@ -58,6 +59,18 @@ OPGRAD_REGISTER_OP(normalize_index)
       return [size = k.shape("X")[k.Int("axis")], from_end = k.Bool("from_end"),
               index = k.Input<T>("Index"), out = k.Output<int64_t>("Out")] {
         ParallelFor(index.size(), kCheapGrain, [&](int64_t begin, int64_t end) {
+          // Most lists need only a copy, which can be vectorised.
+          uint64_t largest = 0;
+          RunWide([&, from = &index[begin], to = &out[begin], count = end - begin] {
+            uint64_t most = 0;
+#pragma omp simd reduction(max : most)
+            for (int64_t i = 0; i < count; ++i) {
+              const auto place = static_cast<uint64_t>(to[i] = from[i]);
+              most = place > most ? place : most;
+            }
+            largest = most;
+          });
+          if (largest < static_cast<uint64_t>(size)) return;
           std::transform(index.data() + begin, index.data() + end, out.data() + begin,
                          [size, from_end](T entry) {
                            if (!from_end && entry < 0) FailOnIndex(entry, size);

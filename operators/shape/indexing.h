@@ -11,9 +11,11 @@ namespace opgrad {
 
 // `index` in [0, size), where a negative one counts from the end. One out of range is an Error.
 inline int64_t NormalizeIndex(int64_t index, int64_t size) {
-  const int64_t place = index < 0 ? index + size : index;
-  if (static_cast<uint64_t>(place) >= static_cast<uint64_t>(size)) FailOnIndex(index, size);
-  return place;
+  if (static_cast<uint64_t>(index) < static_cast<uint64_t>(size)) [[likely]] {
+    return index;
+  }
+  if (index >= 0 || index < -size) FailOnIndex(index, size);
+  return index + size;
 }
 
 // Index, as int64 places in [0, size) along X's axis.

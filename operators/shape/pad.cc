@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <span>
+#include <utility>
 
+#include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/shape/shape.h"
@@ -43,9 +46,8 @@ std::vector<Margins> PaddedAxes(const OpContext& op) {
   return axes;
 }
 
-// For each place along a padded axis, the place in X that it repeats.
-Var Sources(const OpContext& op, const Margins& margins) {
-  const Var places = Arange(op.program(), -margins.before, margins.size + margins.after);
+// For places along a padded axis, counted from X's first, the places in X that they repeat.
+Var Sources(const OpContext& op, const Margins& margins, const Var& places) {
   const Var last = Operand(margins.size - 1).In(op.program(), DType::kInt64);
   if (op.String("mode") == "edge") return Clip(places, 0, last);
   const Var period = Maximum(2 * last, 1), phase = Remainder(places, period);
@@ -53,7 +55,10 @@ Var Sources(const OpContext& op, const Margins& margins) {
 }
 
 Var PadAxis(const OpContext& op, const Var& x, const Margins& margins) {
-  if (!IsConstant(op)) return Gather(x, Sources(op, margins), margins.axis);
+  if (!IsConstant(op)) {
+    const Var places = Arange(op.program(), -margins.before, margins.size + margins.after);
+    return Gather(x, Sources(op, margins, places), margins.axis);
+  }
   const auto margin = [&](const Size& width) {
     Sizes shape = x.sizes();
     shape[margins.axis] = width;
@@ -71,39 +76,87 @@ Call BindConstant(const KernelContext& k) {
   return WindowKernel(k).Embed(inside, k.Float("value"));
 }
 
-// Declines a margin that takes more than one reflection, and a great many blocks.
-Call BindRepeating(const KernelContext& k) {
-  constexpr int kMostPaddedAxes = 4;
-  const Shape before = k.ShapeAttr("before"), after = k.ShapeAttr("after"), &x = k.shape("X");
-  const int64_t mirror = k.String("mode") == "reflect" ? 1 : 0;
-  std::vector<std::vector<Stretch>> axes;
-  for (int axis = 0, padded = 0; axis < x.rank(); ++axis) {
-    const int64_t widest = std::max(before[axis], after[axis]);
-    if (mirror * widest >= x[axis] || (widest > 0 && ++padded > kMostPaddedAxes)) return {};
-    axes.push_back({{mirror * before[axis], before[axis], -mirror},
-                    {0, x[axis]},
-                    {x[axis] - 1 - mirror, after[axis], -mirror}});
+// Writes the result a row at a time, where a row is the last padded axis and all after it.
+template <typename T>
+class RepeatingKernel {
+ public:
+  explicit RepeatingKernel(const KernelContext& k) : x_(k.Input<T>("X")), out_(k.Output<T>("Out")) {
+    const Shape &shape = k.shape("X"), &padded = k.shape("Out"), before = k.ShapeAttr("before");
+    const Strides strides = PackedStrides(shape);
+    int last = shape.rank() - 1;
+    while (last > 0 && shape[last] == padded[last]) --last;
+    const auto source = [&](int axis, int64_t place) {
+      const int64_t end = shape[axis] - 1, period = std::max<int64_t>(2 * end, 1);
+      const int64_t from_first = place - before[axis], phase = std::abs(from_first) % period;
+      return strides[axis] * (k.String("mode") == "edge" ? std::clamp<int64_t>(from_first, 0, end)
+                                                         : std::min(phase, period - phase));
+    };
+    int first = 0;
+    while (first < last && shape[first] == padded[first]) ++first;
+    for (int axis = first; axis < last; ++axis) {
+      for (int64_t offset : std::exchange(rows_, {})) {
+        for (int64_t i = 0; i < padded[axis]; ++i) rows_.push_back(offset + source(axis, i));
+      }
+    }
+    block_ = shape[first] * strides[first];
+    inner_ = strides[last];
+    left_ = before[last] * inner_, middle_ = shape[last] * inner_, width_ = padded[last] * inner_;
+    for (int64_t i = 0; i < padded[last]; ++i) {
+      if (i >= before[last] && i < before[last] + shape[last]) continue;
+      margins_.push_back({source(last, i), i * inner_});
+    }
   }
-  return WindowKernel(k).Assemble(Window(x), axes);
+
+  void operator()() const {
+    ParallelFor(out_.size() / width_, kCheapGrain / width_,
+                [&](int64_t begin, int64_t end) { WriteRows(begin, end); });
+  }
+
+ private:
+  struct Repeat {
+    int64_t from, to;
+  };
+
+  void WriteRows(int64_t begin, int64_t end) const {
+    const std::span<const int64_t> rows = rows_;
+    const std::span<const Repeat> margins = margins_;
+    const int64_t inner = inner_, left = left_, middle = middle_, width = width_;
+    const T* block = &x_[begin / std::ssize(rows) * block_];
+    size_t row = begin % rows.size();
+    for (T *to = &out_[begin * width], *stop = out_.data() + end * width; to < stop; to += width) {
+      const T* const from = block + rows[row];
+      std::copy_n(from, middle, to + left);
+      if (inner == 1) {
+        for (const Repeat each : margins) to[each.to] = from[each.from];
+      } else {
+        for (const Repeat each : margins) std::copy_n(from + each.from, inner, to + each.to);
+      }
+      if (++row == rows.size()) row = 0, block += block_;
+    }
+  }
+
+  Buffer<const T> x_;
+  Buffer<T> out_;
+  int64_t block_;                    // X's step along the axes before the first padded one.
+  std::vector<int64_t> rows_ = {0};  // Where each row of a block of the result lies in X's.
+  int64_t inner_, left_, middle_, width_;
+  std::vector<Repeat> margins_;
+};
+
+// What fell on the margins is added to the places that they repeat.
+Var FoldMargins(const OpContext& op, const Margins& margins, const Var& dy, const Var& inside) {
+  const Var places = Concat({Arange(op.program(), -margins.before, 0),
+                             Arange(op.program(), margins.size, margins.size + margins.after)});
+  return ScatterAdd(inside, Sources(op, margins, places),
+                    Gather(dy, places + margins.before, margins.axis), margins.axis);
 }
 
 Var PadGradient(const GradContext& op) {
   Var dy = op.Grad("Out");
-  std::vector<int64_t> axes;
-  Sizes starts, stops;
   for (const Margins& margins : PaddedAxes(op)) {
-    if (IsConstant(op)) {
-      axes.push_back(margins.axis);
-      starts.push_back(margins.before);
-      stops.push_back(margins.before + margins.size);
-    } else {
-      Sizes shape = dy.sizes();
-      shape[margins.axis] = margins.size;
-      const Var zeros = FillConstant(op.program(), shape, 0, dy.dtype());
-      dy = ScatterAdd(zeros, Sources(op, margins), dy, margins.axis);
-    }
+    const Var inside = Slice(dy, {margins.axis}, {margins.before}, {margins.before + margins.size});
+    dy = IsConstant(op) ? inside : FoldMargins(op, margins, dy, inside);
   }
-  if (!axes.empty()) dy = Slice(dy, axes, starts, stops);
   return Reshape(dy, op.Input("X").sizes());
 }
 
@@ -127,8 +180,8 @@ OPGRAD_REGISTER_OP(pad)
       for (const Margins& margins : PaddedAxes(op)) x = PadAxis(op, x, margins);
       return x;
     })
-    .FastKernel<kAnyDType>([](const KernelContext& k) {
-      return IsConstant(k) ? BindConstant(k) : BindRepeating(k);
+    .FastKernel<kAnyDType>([]<typename T>(const KernelContext& k) {
+      return IsConstant(k) || k.shape("X").rank() == 0 ? BindConstant(k) : RepeatingKernel<T>(k);
     })
     .Gradient(&PadGradient)
     .Example({{"X", {1.0, 2.0}}}, {{"Out", {0.0, 1.0, 2.0, 0.0, 0.0}}},
@@ -139,6 +192,8 @@ OPGRAD_REGISTER_OP(pad)
     .Sample({{"X", Draw({3, 4})}}, {{"before", {2, 1}}, {"after", {1, 3}}, {"mode", "reflect"}})
     .Sample({{"X", Draw({1, 3})}}, {{"before", {2, 7}}, {"after", {1, 4}}, {"mode", "reflect"}})
     .Sample({{"X", Draw({2, 3})}}, {{"before", {2, 0}}, {"after", {1, 4}}, {"mode", "edge"}})
+    .Sample({{"X", Draw({2, 3, 4, 2})}},
+            {{"before", {0, 1, 2, 0}}, {"after", {0, 2, 0, 0}}, {"mode", "reflect"}})
     .Invalid({{"X", Draw({2})}}, {{"before", {-1}}, {"after", {0}}}, "negative size")
     .Invalid({{"X", Draw({2, 2})}}, {{"before", {1}}, {"after", {1}}}, "each axis")
     .Invalid({{"X", Draw({0})}}, {{"before", {1}}, {"after", {1}}, {"mode", "edge"}}, "is empty");

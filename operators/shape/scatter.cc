@@ -2,6 +2,7 @@
 #include <span>
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/math/wrapping.h"
 #include "opgrad/operators/shape/indexing.h"
@@ -18,6 +19,17 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
   const auto place_of = [&](int64_t i) {
     return std::max<int64_t>(std::min(index[i], around.size - 1), 0);
   };
+  if (around.inner == 1 && first <= 0 && end >= around.size) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t place = index[i];
+      if (static_cast<uint64_t>(place) >= around.size) [[unlikely]] {
+        place = place_of(i);
+      }
+      out[place] = merge(out[place], updates[i]);
+    }
+    return;
+  }
   if (around.inner == 1) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t place = place_of(i);
@@ -41,10 +53,13 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
     }
     const std::span<const Row> rows(own, owned);
     for (const Row& row : rows) __builtin_prefetch(row.to, 1);
-    for (const Row row : rows) {
+    const auto merge_rows = [rows, merge, length = around.inner] {
+      for (const Row row : rows) {
 #pragma omp simd
-      for (int64_t j = 0; j < around.inner; ++j) row.to[j] = merge(row.to[j], row.from[j]);
-    }
+        for (int64_t j = 0; j < length; ++j) row.to[j] = merge(row.to[j], row.from[j]);
+      }
+    };
+    around.inner < kFewestForWide ? merge_rows() : RunWide(merge_rows);
   }
 }
 

@@ -4,8 +4,10 @@
 
 namespace opgrad {
 
-WindowKernel::WindowKernel(const KernelContext& k)
-    : type_(k.type("Out")), x_(k.Input<std::byte>("X")), out_(k.Output<std::byte>("Out")) {}
+WindowKernel::WindowKernel(const KernelContext& k, int output)
+    : type_(k.type("Out", output)),
+      x_(k.Input<std::byte>("X")),
+      out_(k.Output<std::byte>("Out", output)) {}
 
 WindowKernel& WindowKernel::Copy(const Window& from, const Window& to) {
   Add(copies_, from, to);

@@ -18,7 +18,7 @@ struct Stretch {
 // A kernel that makes Out from windows of X, and from a value.
 class WindowKernel {
  public:
-  explicit WindowKernel(const KernelContext& k);
+  explicit WindowKernel(const KernelContext& k, int output = 0);
 
   // `from`, a window of X, goes to `to`, a window of Out with the same shape.
   WindowKernel& Copy(const Window& from, const Window& to);
