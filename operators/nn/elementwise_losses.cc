@@ -1,11 +1,15 @@
 // Losses that compare each element with a target of its own.
 
 #include <limits>
+#include <numeric>
 
 #include "opgrad/framework/autodiff/backward.h"
+#include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/nn/piecewise_loops.h"
+#include "opgrad/operators/reduce/fold_loops.h"
 #include "opgrad/operators/reduce/reduce.h"
 
 namespace opgrad {
@@ -34,6 +38,45 @@ Var Combine(const OpContext& op, const Var& losses) {
   return op.String("reduction") == "sum" ? Sum(losses) : Mean(losses);
 }
 
+template <typename T>
+Call BindHuber(const KernelContext& k) {
+  constexpr int64_t kTile = 2048;
+  const int64_t count = k.shape("X").count();
+  if (count == 0) return {};
+  const int parts = PartCount(count, kCheapGrain);
+  return
+      [=, loop = vectorized::Huber(k.dtype()), sum = VectorFoldLoop(Fold::kSum, k.dtype()),
+       delta = k.Float("delta"), reduces = k.String("reduction") != "none",
+       divisor = k.String("reduction") == "mean" ? count : 1, x = k.Input<T>("X"),
+       target = k.Input<T>("Target"), out = k.Output<T>("Out"), totals = k.Scratch<double>(parts)] {
+        ParallelParts(parts, [&](int part) {
+          const int64_t end = PartBegin(count, parts, part + 1);
+          double total = 0;
+          for (int64_t first = PartBegin(count, parts, part); first < end; first += kTile) {
+            const int64_t length = std::min(kTile, end - first);
+            const void* const inputs[] = {&x[first], &target[first]};
+            alignas(kAlignment) T losses[kTile];
+            loop(delta, inputs, reduces ? losses : &out[first], length);
+            T of_tile = 0;
+            if (reduces) sum({{.length = length}, 0, 1}, losses, &of_tile);
+            total += of_tile;
+          }
+          totals[part] = total;
+        });
+        if (reduces) out[0] = std::accumulate(totals.begin(), totals.end(), 0.0) / divisor;
+      };
+}
+
+Vars HuberGradient(const OpContext& op) {
+  const Var x = op.Input("X"), error = x - op.Input("Target");
+  Var dy = op.Input("Out@GRAD");
+  if (op.String("reduction") == "mean") {
+    dy = dy / Maximum(Operand(x.count()).In(op.program(), op.dtype()), 1);
+  }
+  const Var dx = dy * Clip(error, -op.Float("delta"), op.Float("delta"));
+  return {dx, -dx};
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(mse_loss)
@@ -55,6 +98,7 @@ OPGRAD_REGISTER_OP(huber_loss)
       const Var error = x - target, slope = Clip(error, -op.Float("delta"), op.Float("delta"));
       return Combine(op, slope * (error - 0.5 * slope));
     })
+    .FastKernel([]<typename T>(const KernelContext& k) { return BindHuber<T>(k); })
     .Example({{"X", {1.5, 5.0}}, {"Target", {2.0, 2.0}}}, {{"Out", 1.3125}})
     .Sample({{"X", Draw({20})}, {"Target", Draw({20})}}, {{"delta", 0.4}});
 
@@ -91,7 +135,7 @@ OPGRAD_REGISTER_OP(binary_cross_entropy_with_logits)
 
 // A grad op checks its forward op's shapes, also in a run that never computes the loss itself.
 OPGRAD_REGISTER_OP(mse_loss_grad).Body(GradientOfBody);
-OPGRAD_REGISTER_OP(huber_loss_grad).Body(GradientOfBody);
+OPGRAD_REGISTER_OP(huber_loss_grad).Body(HuberGradient);
 OPGRAD_REGISTER_OP(binary_cross_entropy_with_logits_grad).Body(GradientOfBody);
 
 }  // namespace opgrad

@@ -5,13 +5,11 @@
 #include <numeric>
 
 #include "opgrad/framework/autodiff/backward.h"
-#include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
-#include "opgrad/operators/nn/norm_rows.h"
+#include "opgrad/operators/nn/norm_kernels.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
-#include "opgrad/operators/wanted_output.h"
 
 namespace opgrad {
 namespace {
@@ -52,99 +50,10 @@ Shape RowShape(const OpInfo& op) {
   return shape.Slice(NormalizeAxis(op.Int("axis"), shape.rank()), shape.rank());
 }
 
-// The rows of an op, as its kernels deal them out to threads.
-template <typename T>
-struct BoundRows {
-  BoundRows(const KernelContext& k, bool centred)
-      : x(k.Input<T>("X")),
-        scale(k.Input<T>("Scale")),
-        length(RowShape(k).count()),
-        count(x.size() / length),
-        parts(PartCount(count, kCheapGrain / 2 / length)),
-        centred(centred),
-        epsilon(k.Float("epsilon")) {}
-
-  int64_t Begin(int part) const { return PartBegin(count, parts, part); }
-
-  NormRows<T> Range(int64_t begin, int64_t end, const T* bias = nullptr) const {
-    return {end - begin, length, centred, epsilon, &x[begin * length], scale.data(), bias};
-  }
-
-  Buffer<const T> x, scale;
-  int64_t length, count;
-  int parts;
-  bool centred;
-  T epsilon;
-  NormLoops<T> loops = FindNormLoops<T>();
-};
-
-template <typename T>
-Call BindForward(const KernelContext& k, bool centred) {
-  if (k.shape("X").count() == 0) return {};
-  return [rows = BoundRows<T>(k, centred), bias = k.Input<T>("Bias"), y = k.Output<T>("Out")] {
-    ParallelParts(rows.parts, [&](int part) {
-      const int64_t begin = rows.Begin(part);
-      rows.loops.forward(rows.Range(begin, rows.Begin(part + 1), bias.data()),
-                         &y[begin * rows.length]);
-    });
-  };
+template <bool kCentred>
+Call BindRows(const KernelContext& k) {
+  return BindNorm(k, {.length = RowShape(k).count(), .centred = kCentred});
 }
-
-// The gradients of Scale and Bias are sums over all rows. Each thread adds a few rows at a time in
-// T, and those sums in double, so that the error does not grow with the batch.
-template <typename T>
-class BoundBackward {
- public:
-  BoundBackward(const KernelContext& k, bool centred)
-      : rows_(k, centred),
-        dy_(k.Input<T>("Out@GRAD")),
-        dx_(WantedOutput<T>(k, "X@GRAD")),
-        dscale_(WantedOutput<T>(k, "Scale@GRAD")),
-        dbias_(WantedOutput<T>(k, "Bias@GRAD")),
-        // Whole cache lines, so that threads share none.
-        width_(dscale_ || dbias_ ? (2 * rows_.length + 15) / 16 * 16 : 0),
-        recent_(k.Scratch<T>(rows_.parts * width_)),
-        totals_(k.Scratch<double>(rows_.parts * width_)) {}
-
-  void operator()() const {
-    ParallelParts(rows_.parts, [&](int part) { RunPart(part); });
-    if (dscale_) AddParts(0, dscale_);
-    if (dbias_) AddParts(rows_.length, dbias_);
-  }
-
- private:
-  static constexpr int64_t kRowsAtOnce = 64;
-
-  void RunPart(int part) const {
-    T* const recent = width_ > 0 ? &recent_[part * width_] : nullptr;
-    double* const totals = totals_.data() + part * width_;
-    std::fill_n(totals, width_, 0);
-    const int64_t end = rows_.Begin(part + 1);
-    for (int64_t row = rows_.Begin(part); row < end; row += kRowsAtOnce) {
-      const int64_t at = row * rows_.length;
-      std::fill_n(recent, width_, 0);
-      rows_.loops.backward(rows_.Range(row, std::min(row + kRowsAtOnce, end)), &dy_[at],
-                           dx_ ? &dx_[at] : nullptr, recent,
-                           recent != nullptr ? recent + rows_.length : nullptr);
-      for (int64_t i = 0; i < width_; ++i) totals[i] += recent[i];
-    }
-  }
-
-  void AddParts(int64_t first, const Buffer<T>& out) const {
-    for (int64_t i = 0; i < rows_.length; ++i) {
-      double sum = 0;
-      for (int part = 0; part < rows_.parts; ++part) sum += totals_[part * width_ + first + i];
-      out[i] = static_cast<T>(sum);
-    }
-  }
-
-  BoundRows<T> rows_;
-  Buffer<const T> dy_;
-  Buffer<T> dx_, dscale_, dbias_;
-  int64_t width_;  // Of a thread's sums: Scale's, then Bias's.
-  Buffer<T> recent_;
-  Buffer<double> totals_;
-};
 
 template <bool kCentred>
 void RowNorm(OpBuilder& record) {
@@ -161,7 +70,7 @@ void RowNorm(OpBuilder& record) {
         }
         return Affine(op, x * Rsqrt(Mean(Square(x), axes, true) + op.Float("epsilon")));
       })
-      .FastKernel([]<typename T>(const KernelContext& k) { return BindForward<T>(k, kCentred); })
+      .FastKernel(BindRows<kCentred>)
       .Sample({{"X", Draw({2, 3, 37})}, {"Scale", Draw({37})}, {"Bias", Draw({37})}})
       .Sample({{"X", Draw({3, 2, 4})}, {"Scale", Draw({2, 4})}}, {{"axis", 1}, {"epsilon", 0.1}})
       .Sample({{"X", Draw({140, 5})}, {"Bias", Draw({5})}})
@@ -171,19 +80,21 @@ void RowNorm(OpBuilder& record) {
       .Invalid({{"X", Draw({2, 3})}}, {{"axis", 2}}, "out of range");
 }
 
-template <bool kCentred>
-void RowNormGrad(OpBuilder& record) {
-  record.Body(GradientOfBody).FastKernel([]<typename T>(const KernelContext& k) {
-    return k.shape("X").count() == 0 ? Call() : BoundBackward<T>(k, kCentred);
-  });
-}
-
 // ---- Norms of channels
 
 Shape CheckChannels(const OpInfo& op, int least_rank) {
   OPGRAD_REQUIRE(op.shape("X").rank() >= least_rank, op.Describe("X"), "; it needs at least ",
                  least_rank, " axes, of which the first two are the batch and the channels.");
   return CheckAffine(op, {op.shape("X")[1]});
+}
+
+// Short channels would leave most of each vector empty, so the body takes those.
+Call BindChannels(const KernelContext& k) {
+  constexpr int64_t kShortestRun = 12;
+  const Shape& shape = k.shape("X");
+  const int64_t run = shape.Slice(2, shape.rank()).count();
+  const int64_t together = k.def().FindAttr("num_groups") ? shape[1] / k.Int("num_groups") : 1;
+  return run < kShortestRun ? Call() : BindNorm(k, {together * run, shape[1], run});
 }
 
 // Normalises each x[i, j].
@@ -201,7 +112,7 @@ OPGRAD_REGISTER_OP(layer_norm)
     .With(RowNorm<true>)
     .Example({{"X", {1.0, 2.0, 6.0}}}, {{"Out", {-0.925819, -0.462910, 1.388729}}});
 
-OPGRAD_REGISTER_OP(layer_norm_grad).With(RowNormGrad<true>);
+OPGRAD_REGISTER_OP(layer_norm_grad).Body(GradientOfBody).FastKernel(BindRows<true>);
 
 OPGRAD_REGISTER_OP(rms_norm)
     .Doc(
@@ -211,7 +122,7 @@ OPGRAD_REGISTER_OP(rms_norm)
     .With(RowNorm<false>)
     .Example({{"X", {1.0, 7.0}}}, {{"Out", {0.2, 1.4}}}, {{"epsilon", 0.0}});
 
-OPGRAD_REGISTER_OP(rms_norm_grad).With(RowNormGrad<false>);
+OPGRAD_REGISTER_OP(rms_norm_grad).Body(GradientOfBody).FastKernel(BindRows<false>);
 
 OPGRAD_REGISTER_OP(group_norm)
     .Doc(
@@ -234,12 +145,18 @@ OPGRAD_REGISTER_OP(group_norm)
       const Var y = NormalizeSlices(op, Reshape(x, {x.size(0), groups, length}));
       return Affine(op, Reshape(y, x.sizes()), x.rank() - 2);
     })
+    .FastKernel(BindChannels)
     .Example({{"X", {{1.0, 3.0, 50.0, 10.0}}}}, {{"Out", {{-1.0, 1.0, 1.0, -1.0}}}},
              {{"num_groups", 2}, {"epsilon", 0.0}})
     .Sample({{"X", Draw({2, 6, 3, 2})}, {"Scale", Draw({6})}, {"Bias", Draw({6})}},
             {{"num_groups", 3}})
+    .Sample({{"X", Draw({3, 6, 19})}, {"Scale", Draw({6})}, {"Bias", Draw({6})}},
+            {{"num_groups", 2}})
+    .Sample({{"X", Draw({2, 4, 3, 6})}}, {{"num_groups", 1}})
     .Invalid({{"X", Draw({2, 5})}}, {{"num_groups", 2}}, "must divide")
     .Invalid({{"X", Draw({4})}}, {{"num_groups", 2}}, "at least 2 axes");
+
+OPGRAD_REGISTER_OP(group_norm_grad).Body(GradientOfBody).FastKernel(BindChannels);
 
 OPGRAD_REGISTER_OP(instance_norm)
     .Doc(
@@ -252,9 +169,12 @@ OPGRAD_REGISTER_OP(instance_norm)
     .Body([](const OpContext& op, Var x) {
       return Affine(op, NormalizeSlices(op, x), x.rank() - 2);
     })
+    .FastKernel(BindChannels)
     .Example({{"X", {{{1.0, 2.0, 6.0}}}}}, {{"Out", {{{-0.925819, -0.462910, 1.388729}}}}})
     .Sample({{"X", Draw({2, 3, 4, 5})}, {"Scale", Draw({3})}, {"Bias", Draw({3})}})
     .Invalid({{"X", Draw({2, 3})}}, {}, "at least 3 axes")
     .Invalid({{"X", Draw({2, 3, 4})}, {"Bias", Draw({4})}}, {}, "Bias must be [3]");
+
+OPGRAD_REGISTER_OP(instance_norm_grad).Body(GradientOfBody).FastKernel(BindChannels);
 
 }  // namespace opgrad

@@ -1,11 +1,39 @@
 // The activations that pass positive values on unchanged.
 
+#include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/nn/piecewise_loops.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
+namespace {
+
+Loop LeakyLoop(const OpInfo& op) {
+  return std::bind_front(vectorized::LeakyRelu(op.dtype()), op.Float("negative_slope"));
+}
+
+// Each run of elements that share a slope is a leaky_relu. Short runs are left to the body.
+template <typename T>
+Call BindPRelu(const KernelContext& k) {
+  constexpr int64_t kShortestRun = 32;
+  const Shape& shape = k.shape("X");
+  const int64_t slopes = k.shape("Weight").count();
+  const int64_t run = slopes == 1 ? shape.count() : shape.Slice(2, shape.rank()).count();
+  if (run < kShortestRun) return {};
+  return [=, loop = vectorized::LeakyRelu(k.dtype()), x = k.Input<T>("X"),
+          weight = k.Input<T>("Weight"), out = k.Output<T>("Out")] {
+    ParallelFor(x.size(), kCheapGrain, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin / run; begin < end; begin = ++i * run) {
+        const void* const from = &x[begin];
+        loop(weight[i % slopes], &from, &out[begin], std::min(end, (i + 1) * run) - begin);
+      }
+    });
+  };
+}
+
+}  // namespace
 
 OPGRAD_REGISTER_OP(relu)
     .Doc("max(x, 0). NaN stays NaN, and the gradient at 0 is 0.")
@@ -26,6 +54,7 @@ OPGRAD_REGISTER_OP(leaky_relu)
     .Body([](const OpContext& op, Var x) {
       return Where(x > 0, x, op.Float("negative_slope") * x);
     })
+    .ElementwiseLoop(kFloats, LeakyLoop, Backend::kCpu)
     .Gradient([](const GradContext& op, Var dy, Var, Var x) {
       return Where(x > 0, dy, op.Float("negative_slope") * dy);
     })
@@ -54,9 +83,11 @@ OPGRAD_REGISTER_OP(prelu)
       const Var positive = x > 0;
       return Where(positive, x, Reshape(weight, along_channels) * Where(positive, 0, x));
     })
+    .FastKernel([]<typename T>(const KernelContext& k) { return BindPRelu<T>(k); })
     .Example({{"X", {{-1.0, -2.0}, {3.0, -4.0}}}, {"Weight", {0.5, 0.25}}},
              {{"Out", {{-0.5, -0.5}, {3.0, -1.0}}}})
     .Sample({{"X", Draw({2, 3, 5})}, {"Weight", Draw({3})}})
+    .Sample({{"X", Draw({2, 3, 37})}, {"Weight", Draw({3})}})
     .Sample({{"X", Draw({7})}, {"Weight", Draw({1})}})
     .Invalid({{"X", Draw({2, 3})}, {"Weight", Draw({2})}}, {}, "one slope");
 

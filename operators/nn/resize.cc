@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/nn/kernel/resample.h"
 #include "opgrad/operators/nn/window.h"
 #include "opgrad/operators/shape/shape.h"
 
@@ -52,6 +54,27 @@ struct Stretch {
     return std::clamp<double>(nearest ? scaled(i) : scaled(i + 0.5) - 0.5, 0, input - 1);
   }
 
+  struct Taps {
+    int64_t low, high;
+    double share;
+  };
+
+  Taps TapsOf(int64_t i) const {
+    const double source = Source(i);
+    const auto low = static_cast<int64_t>(source);
+    return {low, std::min(low + 1, input - 1), nearest ? 0 : source - low};
+  }
+
+  AxisMap Map() const {
+    AxisMap map{input, {}};
+    for (int64_t i = 0; i < output; ++i) {
+      const auto [low, high, share] = TapsOf(i);
+      map.outputs.push_back({{low, 1 - share}});
+      if (share > 0) map.outputs.back().push_back({high, share});
+    }
+    return map;
+  }
+
   bool nearest, align_corners;
   int64_t input, output;
   double scale = 0;  // If one was given.
@@ -78,6 +101,21 @@ Var ResizeEachAxis(const OpContext& op, const Var& x) {
   return y;
 }
 
+// The gradient is the transposed map.
+template <bool kBackward>
+Call BindResize(const KernelContext& k) {
+  const Images images(k, "X");
+  const int axes = images.spatial.rank();
+  const char* const from = kBackward ? "Out@GRAD" : "X";
+  if (axes > 2 || k.shape(from).count() == 0) return {};
+  const auto map = [&](int axis) {
+    const AxisMap forward = axis < 0 ? AxisMap() : Stretch(k, axis).Map();
+    return kBackward ? forward.Transposed() : forward;
+  };
+  return BindResample(k, from, kBackward ? "X@GRAD" : "Out", map(axes - 2), map(axes - 1),
+                      images.pixel_stride());
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(resize_taps)
@@ -101,10 +139,8 @@ OPGRAD_REGISTER_OP(resize_taps)
       const auto low = k.Output<int64_t>("Low"), high = k.Output<int64_t>("High");
       const auto share = k.Output<T>("Share");
       for (int64_t i = 0; i < stretch.output; ++i) {
-        const double source = stretch.Source(i);
-        low[i] = static_cast<int64_t>(source);
-        high[i] = std::min(low[i] + 1, stretch.input - 1);
-        share[i] = static_cast<T>(stretch.nearest ? 0 : source - low[i]);
+        const Stretch::Taps taps = stretch.TapsOf(i);
+        low[i] = taps.low, high[i] = taps.high, share[i] = static_cast<T>(taps.share);
       }
     })
     .NotDifferentiable()
@@ -122,13 +158,14 @@ OPGRAD_REGISTER_OP(resize)
         "Nearest also takes integers.")
     .Input("X")
     .With(ResizeAttrs)
-    .Output("Out")
+    .Output("Out", kNotInGradient)
     .Accepts(kNumbers)
     .Body([](const OpContext& op, Var x) {
       OPGRAD_REQUIRE(Stretch(op, 0).nearest || IsFloat(x.dtype()), "X is ", x.dtype(),
                      "; bilinear mode needs floats. Cast it.");
       return ResizeEachAxis(op, x);
     })
+    .FastKernel(BindResize<false>)
     .Example({{"X", {{{1.0, 5.0}}}}}, {{"Out", {{{1.0, 2.0, 4.0, 5.0}}}}},
              {{"size", 4}, {"mode", "bilinear"}})
     .Sample({{"X", Draw({2, 2, 3, 5})}}, {{"scale_factor", {2.0, 0.7}}})
@@ -136,8 +173,12 @@ OPGRAD_REGISTER_OP(resize)
                                           {"mode", "bilinear"},
                                           {"align_corners", true},
                                           {"channels_last", true}})
+    .Sample({{"X", Draw({2, 2, 9, 4})}}, {{"size", {3, 19}}, {"mode", "bilinear"}})
+    .Sample({{"X", Draw({1, 2, 3, 2, 4})}}, {{"size", 3}, {"mode", "bilinear"}})
     .Invalid({{"X", Draw({1, 1, 2})}}, {}, "either `size` or `scale_factor`")
     .Invalid({{"X", Draw({1, 1, 2})}}, {{"scale_factor", -1.0}}, "must be positive")
     .Invalid({{"X", Draw({1, 1, 0})}}, {{"size", 2}}, "cannot grow");
+
+OPGRAD_REGISTER_OP(resize_grad).Body(GradientOfBody).FastKernel(BindResize<true>);
 
 }  // namespace opgrad

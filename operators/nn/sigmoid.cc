@@ -4,8 +4,23 @@
 #include "opgrad/framework/kernel/vector_math.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/nn/piecewise_loops.h"
 
 namespace opgrad {
+namespace {
+
+template <ElementLoop (*kFind)(DType)>
+void OneLoop(OpBuilder& record) {
+  record.Input("X")
+      .Output("Out")
+      .ElementwiseLoop(
+          kFloats, [](const OpInfo& op) -> Loop { return kFind(op.dtype()); }, Backend::kCpu)
+      .Domain("X", -5, 5);
+}
+
+Var BetweenKinks(const Var& x, const Var& value) { return Where(Abs(x) >= 3, 0, value); }
+
+}  // namespace
 
 OPGRAD_REGISTER_OP(sigmoid)
     .Doc("1 / (1 + exp(-x)).")
@@ -38,18 +53,23 @@ OPGRAD_REGISTER_OP(silu)
 
 OPGRAD_REGISTER_OP(hardsigmoid)
     .Doc("x / 6 + 1 / 2, held within [0, 1]. The gradient at -3 and at 3 is 0.")
-    .Input("X")
-    .Output("Out")
+    .With(OneLoop<vectorized::HardSigmoid>)
     .Body([](Var x) { return Where(x <= -3, 0, Where(x >= 3, 1, (x + 3) / 6)); })
-    .Domain("X", -5, 5)
+    .Gradient([](Var dy, Var, Var x) { return BetweenKinks(x, dy * (1.0 / 6)); })
     .Example({{"X", {-4.0, 1.5, 4.0}}}, {{"Out", {0.0, 0.75, 1.0}}});
 
 OPGRAD_REGISTER_OP(hardswish)
     .Doc("x * hardsigmoid(x).")
-    .Input("X")
-    .Output("Out")
+    .With(OneLoop<vectorized::HardSwish>)
     .Body([](Var x) { return x * HardSigmoid(x); })
-    .Domain("X", -5, 5)
+    .Gradient([](Var dy, Var, Var x) { return dy * Apply("hardswish_slope", {x}); })
     .Example({{"X", {-4.0, 1.5, 4.0}}}, {{"Out", {0.0, 1.125, 4.0}}});
+
+OPGRAD_REGISTER_OP(hardswish_slope)
+    .Doc("The derivative of hardswish at x: 0 up to -3, 1 from 3 on, and x / 3 + 1 / 2 between.")
+    .With(OneLoop<vectorized::HardSwishSlope>)
+    .Body([](Var x) { return Where(x <= -3, 0, Where(x >= 3, 1, x / 3 + 0.5)); })
+    .Gradient([](Var dy, Var, Var x) { return BetweenKinks(x, dy / 3); })
+    .Example({{"X", {-4.0, 0.75, 4.0}}}, {{"Out", {0.0, 0.75, 1.0}}});
 
 }  // namespace opgrad

@@ -299,6 +299,9 @@ def hardsigmoid(x: Operand) -> Var:
 def hardswish(x: Operand) -> Var:
     """x * hardsigmoid(x)."""
 
+def hardswish_slope(x: Operand) -> Var:
+    """The derivative of hardswish at x: 0 up to -3, 1 from 3 on, and x / 3 + 1 / 2 between."""
+
 def huber_loss(x: Operand, target: Operand, *, reduction: Literal['mean', 'sum', 'none'] = 'mean', delta: float = 1.0) -> Var:
     """With d = |x - target|: d^2 / 2 up to delta, and delta * (d - delta / 2) beyond. The two must
     have the same shape, where PyTorch broadcasts and warns."""

@@ -17,6 +17,7 @@ NO_COUNTERPART = {
     **dict.fromkeys(("bernoulli", "normal", "uniform", "random_key"), "another generator"),
     **dict.fromkeys(("data_norm", "fill_constant_batch_size_like"), "Paddle's own"),
     "first_occurrence": "a part of sparse_adagrad",
+    "hardswish_slope": "a part of hardswish's gradient",
     "merge_rows": "a part of sparse_adagrad",
     "label_mask": "a part of cross_entropy",
     "linear_recurrence": "a part of prod's gradient",

@@ -1,0 +1,63 @@
+#include "opgrad/operators/nn/kernel/resample.h"
+
+#include "opgrad/framework/core/threads.h"
+#include "opgrad/operators/nn/kernel/resample_loops.h"
+
+namespace opgrad {
+namespace {
+
+template <typename T>
+ResampleTaps<T> TapsOf(const AxisMap& map, int64_t step) {
+  ResampleTaps<T> taps{.first = {0}};
+  for (const std::vector<AxisMap::Term>& terms : map.outputs) {
+    for (const auto& [source, weight] : terms) {
+      taps.all.push_back({source * step, static_cast<T>(weight)});
+    }
+    taps.first.push_back(std::ssize(taps.all));
+  }
+  return taps;
+}
+
+bool ReadsNeighbours(const std::vector<AxisMap::Term>& terms) {
+  return terms.size() < 2 || (terms.size() == 2 && terms[1].source == terms[0].source + 1);
+}
+
+}  // namespace
+
+AxisMap AxisMap::Transposed() const {
+  AxisMap map{std::ssize(outputs), std::vector<std::vector<Term>>(inputs)};
+  for (int64_t output = 0; output < map.inputs; ++output) {
+    for (const auto& [source, weight] : outputs[output]) {
+      map.outputs[source].push_back({output, weight});
+    }
+  }
+  return map;
+}
+
+Call BindResample(const KernelContext& k, std::string_view from, std::string_view to,
+                  const AxisMap& rows, const AxisMap& columns, int64_t inner) {
+  Call call;
+  VisitDType<kFloats>(k.dtype(), [&]<typename T>() {
+    const int64_t from_row = columns.inputs * inner, to_row = std::ssize(columns.outputs) * inner;
+    const bool grows = std::ssize(rows.outputs) > rows.inputs;
+    const Resampling<T> plan{TapsOf<T>(rows, from_row),
+                             TapsOf<T>(columns, inner),
+                             rows.inputs * from_row,
+                             from_row,
+                             inner,
+                             grows && std::ranges::all_of(rows.outputs, ReadsNeighbours)};
+    const Buffer<T> y = k.Output<T>(to);
+    const int64_t count = y.size() / to_row;
+    const int parts = PartCount(count, kCheapGrain / 2 / std::max(from_row, to_row));
+    call = [=, loop = FindResampleLoop<T>(), x = k.Input<T>(from),
+            scratch = k.ThreadScratch<T>(std::max(from_row, 2 * to_row))] {
+      ParallelParts(parts, [&](int part) {
+        loop(plan, x.data(), y.data(), PartBegin(count, parts, part),
+             PartBegin(count, parts, part + 1), scratch[part]);
+      });
+    };
+  });
+  return call;
+}
+
+}  // namespace opgrad
