@@ -3,6 +3,8 @@
 #pragma once
 
 #include "opgrad/operators/linalg/linalg.h"
+#include "opgrad/operators/math/bits.h"
+#include "opgrad/operators/math/fmod.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/nn/activation.h"
 #include "opgrad/operators/nn/attention.h"
@@ -11,6 +13,7 @@
 #include "opgrad/operators/nn/data_norm.h"
 #include "opgrad/operators/nn/dropout.h"
 #include "opgrad/operators/nn/embedding.h"
+#include "opgrad/operators/nn/grid_sample.h"
 #include "opgrad/operators/nn/loss.h"
 #include "opgrad/operators/nn/norm.h"
 #include "opgrad/operators/nn/pool.h"
@@ -18,6 +21,7 @@
 #include "opgrad/operators/nn/resize.h"
 #include "opgrad/operators/optimizer/sparse_rows.h"
 #include "opgrad/operators/random/random.h"
+#include "opgrad/operators/reduce/cumprod.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
 #include "opgrad/operators/train/activation_layers.h"

@@ -16,16 +16,25 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir COMMAND_ERR
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cc)
+if(TARGET opgrad_onnx)
+  list(FILTER binding_sources EXCLUDE REGEX "/without_onnx[.]cc$")
+else()
+  list(FILTER binding_sources EXCLUDE REGEX "/onnx[^/]*$")
+endif()
 nanobind_add_module(opgrad_python NB_DOMAIN opgrad NB_SUPPRESS_WARNINGS NOMINSIZE
   ${binding_sources} ${PROJECT_SOURCE_DIR}/tools/cli/manual.cc)
 target_compile_options(opgrad_python PRIVATE -O1)
-target_link_libraries(opgrad_python PRIVATE opgrad::testing fmt::fmt Python::NumPy)
+target_link_libraries(opgrad_python PRIVATE opgrad::testing fmt::fmt Python::NumPy
+  $<TARGET_NAME_IF_EXISTS:opgrad_onnx>)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${OPGRAD_INCLUDE_DIR}/opgrad/python SYMBOLIC)
 
 if(SKBUILD)
   # The wheel's opgrad/ is an installed opgrad, with the module on top. A wheel cannot hold links, so
   # each library is one file, named as programs ask for it.
   set_property(TARGET opgrad opgrad_testing PROPERTY VERSION)
+  if(TARGET opgrad_onnx)
+    set_property(TARGET opgrad_onnx PROPERTY VERSION)
+  endif()
   set_target_properties(opgrad_python PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
   install(TARGETS opgrad_python DESTINATION .)
 endif()

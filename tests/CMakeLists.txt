@@ -9,12 +9,18 @@ foreach(name reduce_test activation_test loss_test)
 endforeach()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
+if(NOT TARGET opgrad_onnx)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/tools/onnx/")
+endif()
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   opgrad_add_test(${name} ${source} ${each_isa_${name}})
   # Tests spend their time in the library, and compile three times as fast unoptimised.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE GTest::gmock)
+  if(source MATCHES "/tests/tools/onnx/")
+    target_link_libraries(${name} PRIVATE opgrad::onnx)
+  endif()
 endforeach()
 target_link_libraries(tensor_file_test PRIVATE ZLIB::ZLIB)
 

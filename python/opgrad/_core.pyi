@@ -482,6 +482,25 @@ def load_checkpoint(program: Program, scope: Scope, path: opgrad._typing.Path, *
     Sets the program's state from a checkpoint, or any safetensors or .npz file, and returns its metadata. An error names every missing, extra or misshapen tensor, and changes nothing.
     """
 
+def from_onnx(model: opgrad._typing.OnnxModel, *, shapes: Mapping[str, Sequence[int]] | None = None, values: Mapping[str, opgrad._typing.ArrayLike] | None = None, freeze: Sequence[str] = [], unfreeze: Sequence[str] = []) -> tuple[Program, Scope]:
+    """
+    An ONNX model, from a path, bytes or a ModelProto, as a program and a scope with its weights. `shapes` replaces the shapes of inputs, and `values` makes inputs constant. Parameters that start with one of `freeze` are not trained, unless they start with a longer one of `unfreeze`, where a whole name also trains a scalar or a mask.
+    """
+
+class OnnxRunner:
+    """What opgrad.onnx_backend is made of."""
+
+    def __init__(self, model: opgrad._typing.OnnxModel, seed: int | None, threads: int) -> None: ...
+
+    @property
+    def input_names(self) -> list[str]: ...
+
+    @property
+    def output_names(self) -> list[str]: ...
+
+    def run(self, feeds: Mapping[str, opgrad._typing.ArrayLike]) -> list[tuple[opgrad._typing.Array, int]]:
+        """Each output, with its TensorProto data type."""
+
 class LearningRate:
     """A schedule, which needs no new plan."""
 

@@ -15,11 +15,16 @@ class DLPackArray(Protocol):
     def __dlpack__(self) -> Any: ...
 
 
+class Message(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
 Array: TypeAlias = npt.NDArray[Any]
 ArrayLike: TypeAlias = npt.ArrayLike | DLPackArray
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = npt.DTypeLike
 Path: TypeAlias = str | os.PathLike[str]
+OnnxModel: TypeAlias = Path | bytes | Message
 
 Operand: TypeAlias = Arithmetic | ArrayLike
 Sizes: TypeAlias = int | Size | Var | Sequence[int | Size | Var]

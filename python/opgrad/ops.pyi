@@ -110,6 +110,15 @@ def binary_cross_entropy_with_logits(x: Operand, target: Operand, weight: Operan
     without overflow. Target holds probabilities in X's shape, to which the optional weights
     broadcast."""
 
+def bitwise_and(x: Operand, y: Operand) -> Var:
+    """The bits that are set in both x and y."""
+
+def bitwise_or(x: Operand, y: Operand) -> Var:
+    """The bits that are set in x or y."""
+
+def bitwise_xor(x: Operand, y: Operand) -> Var:
+    """The bits that are set in exactly one of x and y."""
+
 def bmm(x: Operand, y: Operand) -> Var:
     """A batch of matrix products: [B, M, K] by [B, K, N] gives [B, M, N]. Nothing broadcasts."""
 
@@ -177,6 +186,10 @@ def cross_entropy(logits: Operand, label: Operand, weight: Operand | None = None
     Logits without the class axis. Smoothing moves that share of the target evenly onto all classes.
     An ignored label has loss and gradient 0, whatever its logits. The mean divides by the sum of
     the other labels' weights; if that is 0 it is 0, where PyTorch gives NaN."""
+
+def cumprod(x: Operand, *, axis: int, reverse: bool = False) -> Var:
+    """The running product along the axis, in X's shape. Derivatives of every order hold at zeros
+    too."""
 
 def cumsum(x: Operand, *, axis: int, reverse: bool = False) -> Var:
     """The running sum along the axis, in X's shape. float32 is summed in float64. Integers and
@@ -254,6 +267,10 @@ def floor(x: Operand) -> Var:
 def floor_divide(x: Operand, y: Operand) -> Var:
     """x / y, rounded down. For integers, a divisor of 0 or a result that overflows is an error."""
 
+def fmod(x: Operand, y: Operand) -> Var:
+    """What is left of x after a division by y that rounds toward 0. It has the sign of x. An
+    integer divisor of 0 is an error."""
+
 def gather(x: Operand, index: Operand, *, axis: int = 0) -> Var:
     """NumPy's take: the slices of X at the given places along an axis. The result has X's shape,
     with that of Index in place of the axis. A negative index counts from the end, and one out of
@@ -282,6 +299,11 @@ def greater(x: Operand, y: Operand) -> Var:
 
 def greater_equal(x: Operand, y: Operand) -> Var:
     """x >= y, as bool."""
+
+def grid_sample(x: Operand, grid: Operand, *, mode: Literal['bilinear', 'nearest', 'bicubic'] = 'bilinear', padding_mode: Literal['zeros', 'border', 'reflection'] = 'zeros', align_corners: bool = False) -> Var:
+    """X, which is [N, C, ...], read at the points of Grid, which is [N, ..., k] for k spatial axes.
+    A point's first coordinate goes along X's last axis, and -1 and 1 are an axis's ends. The result
+    is [N, C] followed by Grid's spatial sizes."""
 
 def group_norm(x: Operand, scale: Operand | None = None, bias: Operand | None = None, *, epsilon: float = 1e-05, num_groups: int) -> Var:
     """Cuts the channels of X, [N, C, ...], into groups, and gives each group of each sample mean 0
@@ -334,6 +356,10 @@ def layer_norm(x: Operand, scale: Operand | None = None, bias: Operand | None = 
 
 def leaky_relu(x: Operand, *, negative_slope: float = 0.01) -> Var:
     """x where it is positive, and negative_slope * x elsewhere."""
+
+def left_shift(x: Operand, y: Operand) -> Var:
+    """The bits of x, moved up by y places. A negative y, or one of the dtype's width or more, gives
+    0."""
 
 def less(x: Operand, y: Operand) -> Var:
     """x < y, as bool."""
@@ -512,6 +538,10 @@ def resize_taps(x: Operand, *, size: Sizes | None = None, scale_factor: float | 
     """What `resize` reads along one spatial axis: pixel i of the result is X at Low[i], moved by
     Share[i] towards X at High[i]. Only X's shape is read."""
 
+def right_shift(x: Operand, y: Operand) -> Var:
+    """The bits of x, moved down by y places, with its sign shifted in. A negative y, or one of the
+    dtype's width or more, leaves only the sign."""
+
 def rms_norm(x: Operand, scale: Operand | None = None, bias: Operand | None = None, *, epsilon: float = 1e-05, axis: int = -1) -> Var:
     """X / sqrt(mean(X^2) + epsilon) * Scale + Bias, with the mean of the axes from `axis` on. Scale
     and Bias have the shape of those axes, and Out that of X. PyTorch has no Bias, and its default
@@ -527,6 +557,10 @@ def roll(x: Operand, *, shift: int | Sequence[int], axis: int | Sequence[int] | 
 
 def round(x: Operand) -> Var:
     """The nearest whole number. A half goes to the even one."""
+
+def round_to_format(x: Operand, *, format: Literal['float16', 'bfloat16'] = 'float16') -> Var:
+    """The nearest value that a 16-bit float format holds, in x's own dtype. A tie goes to the even
+    one, and what is too large becomes infinite."""
 
 def rsqrt(x: Operand) -> Var:
     """1 / sqrt(x)."""

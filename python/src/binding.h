@@ -23,6 +23,7 @@ void BindRegistry(nb::module_& module);
 void BindRecording(nb::module_& module);
 void BindRuntime(nb::module_& module);
 void BindFiles(nb::module_& module);
+void BindOnnx(nb::module_& module);
 void BindTraining(nb::module_& module);
 void BindLayers(nb::module_& module);
 void BindTesting(nb::module_& module);

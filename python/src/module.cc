@@ -13,6 +13,7 @@ NB_MODULE(_core, module) {
   python::BindRecording(module);
   python::BindRuntime(module);
   python::BindFiles(module);
+  python::BindOnnx(module);
   python::BindTraining(module);
   python::BindLayers(module);
   python::BindTesting(module);

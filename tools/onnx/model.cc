@@ -24,7 +24,7 @@ constexpr ElementType kElementTypes[] = {
     {"bool", DType::kBool},
     {"float16", DType::kFloat32},
     {"float64", DType::kFloat64},
-    {"uint32", DType::kInt64},
+    {"uint32"},
     {"uint64"},
     {"complex64"},
     {"complex128"},

@@ -1,0 +1,207 @@
+#include "opgrad/tools/onnx/read_model.h"
+
+#include <google/protobuf/unknown_field_set.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "opgrad/framework/core/error.h"
+#include "opgrad/framework/io/open_file.h"
+#include "opgrad/tools/onnx/external_data.h"
+
+namespace opgrad::onnx {
+namespace {
+
+// Fields that are later than the installed messages.
+constexpr int kNodeOverload = 8;
+constexpr int kFunctionDefaults = 11;
+constexpr int kFunctionOverload = 13;
+
+template <typename Message>
+void Parse(std::string_view bytes, const char* what, Message& message) {
+  const google::protobuf::LogSilencer silence;
+  OPGRAD_REQUIRE(!bytes.starts_with("version https://git-lfs"),
+                 "it is a Git LFS pointer, not the file itself. Run `git lfs pull`.");
+  OPGRAD_REQUIRE(bytes.size() <= INT_MAX && message.ParseFromArray(bytes.data(), bytes.size()),
+                 "it is not an ONNX ", what, ", or it is truncated.");
+}
+
+// ONNX can be built on either of protobuf's runtimes, which keep unknown fields in different forms.
+template <typename Message>
+std::vector<std::string> LaterField(const Message& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  if constexpr (std::is_same_v<decltype(message.unknown_fields()), const std::string&>) {
+    fields.ParseFromString(message.unknown_fields());
+  } else {
+    fields.MergeFrom(message.unknown_fields());
+  }
+  std::vector<std::string> values;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
+      values.emplace_back(field.length_delimited());
+    }
+  }
+  return values;
+}
+
+std::string Domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+StoredType StoredAs(Element element) {
+  if (element == Element::kInt8) return {StoredType::kSigned, 1};
+  if (element == Element::kInt16) return {StoredType::kSigned, 2};
+  if (element == Element::kUint16) return {StoredType::kUnsigned, 2};
+  if (element == Element::kFloat16) return {StoredType::kFloat, 2};
+  if (element == Element::kBfloat16) return {StoredType::kBrain, 2};
+  return StoredTypeOf(Carrier(element));
+}
+
+// The elements of a typed field as raw_data would hold them: the low `size` bytes of each.
+template <typename Field>
+std::string LowBytes(const Field& field, int64_t size) {
+  std::string bytes;
+  for (const auto& element : field) bytes.append(reinterpret_cast<const char*>(&element), size);
+  return bytes;
+}
+
+std::string TypedData(const ::onnx::TensorProto& proto, Element element) {
+  if (element == Element::kFloat32) return LowBytes(proto.float_data(), 4);
+  if (element == Element::kFloat64) return LowBytes(proto.double_data(), 8);
+  if (element == Element::kInt64) return LowBytes(proto.int64_data(), 8);
+  return LowBytes(proto.int32_data(), StoredAs(element).size);
+}
+
+ValueInfo ToValueInfo(const ::onnx::ValueInfoProto& proto) {
+  const ::onnx::TypeProto& type = proto.type();
+  ValueInfo info{proto.name(), static_cast<Element>(type.tensor_type().elem_type())};
+  if (type.value_case() != type.VALUE_NOT_SET && !type.has_tensor_type()) {
+    info.kind = type.has_sequence_type() ? ValueInfo::kSequence : ValueInfo::kOther;
+  }
+  if (!type.tensor_type().has_shape()) return info;
+  info.shape.emplace();
+  for (const auto& size : type.tensor_type().shape().dim()) {
+    const bool known = size.has_dim_value() && size.dim_value() >= 0;
+    info.shape->push_back({known ? size.dim_value() : kUnknown, size.dim_param()});
+  }
+  return info;
+}
+
+template <typename Message>
+Opsets ToOpsets(const Message& message) {
+  Opsets opsets;
+  for (const auto& opset : message.opset_import()) opsets[Domain(opset.domain())] = opset.version();
+  return opsets;
+}
+
+class Reader {
+ public:
+  // `path` is empty for bytes in memory.
+  explicit Reader(std::string path) : path_(std::move(path)) {}
+
+  Model ToModel(std::string_view bytes) const {
+    ::onnx::ModelProto proto;
+    Parse(bytes, "model", proto);
+    OPGRAD_REQUIRE(proto.has_graph(), "it is not an ONNX model: it holds no graph.");
+    Model model{proto.ir_version(), ToOpsets(proto), ToGraph(proto.graph())};
+    for (const auto& function : proto.functions()) model.functions.push_back(ToFunction(function));
+    return model;
+  }
+
+  Array ToArray(const ::onnx::TensorProto& proto) const try {
+    const auto element = static_cast<Element>(proto.data_type());
+    if (!HasCarrier(element)) return {element};
+    const StoredArray stored{StoredAs(element),
+                             std::vector<int64_t>(proto.dims().begin(), proto.dims().end())};
+    OPGRAD_REQUIRE(stored.shape.known(), "its shape ", stored.shape, " has a negative size.");
+    if (proto.data_location() == proto.EXTERNAL) {
+      std::map<std::string, std::string> entries;
+      for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+      return {element, ReadExternalData(path_, entries, stored)};
+    }
+    const std::string typed = proto.raw_data().empty() ? TypedData(proto, element) : "";
+    const std::string& data = typed.empty() ? proto.raw_data() : typed;
+    OPGRAD_REQUIRE(data.size() == stored.bytes(), "it holds ", data.size(), " bytes, but ", element,
+                   " ", stored.shape, " takes ", stored.bytes(), ".");
+    return {element, DecodeArray(stored, stored.bytes(), [&](int64_t at, int64_t count, void* to) {
+              std::copy_n(data.data() + at, count, static_cast<char*>(to));
+            })};
+  } catch (...) {
+    RethrowAt("the tensor " + Quoted(proto.name()));
+  }
+
+ private:
+  void AddAttr(const ::onnx::AttributeProto& proto, NodeAttrs& attrs) const {
+    NodeAttr attr{.reference = proto.ref_attr_name()};
+    if (proto.type() <= +NodeAttr::kStrings) attr.kind = static_cast<NodeAttr::Kind>(proto.type());
+    if (attr.reference.empty()) {
+      if (attr.kind == NodeAttr::kFloat) attr.floats = {proto.f()};
+      if (attr.kind == NodeAttr::kInt) attr.ints = {proto.i()};
+      if (attr.kind == NodeAttr::kString) attr.strings = {proto.s()};
+      if (attr.kind == NodeAttr::kTensor) attr.arrays = {ToArray(proto.t())};
+      if (attr.kind == NodeAttr::kGraph) attr.graphs.push_back(ToGraph(proto.g()));
+      if (attr.kind == NodeAttr::kFloats)
+        attr.floats.assign(proto.floats().begin(), proto.floats().end());
+      if (attr.kind == NodeAttr::kInts) attr.ints.assign(proto.ints().begin(), proto.ints().end());
+      if (attr.kind == NodeAttr::kStrings)
+        attr.strings.assign(proto.strings().begin(), proto.strings().end());
+    }
+    attrs[proto.name()] = std::move(attr);
+  }
+
+  Node ToNode(const ::onnx::NodeProto& proto) const {
+    Node node{.type = proto.op_type(),
+              .inputs = {proto.input().begin(), proto.input().end()},
+              .outputs = {proto.output().begin(), proto.output().end()},
+              .domain = Domain(proto.domain()),
+              .name = proto.name(),
+              .overload = Join(LaterField(proto, kNodeOverload))};
+    for (const auto& attr : proto.attribute()) AddAttr(attr, node.attrs);
+    return node;
+  }
+
+  GraphDef ToGraph(const ::onnx::GraphProto& proto) const {
+    OPGRAD_REQUIRE(proto.sparse_initializer().empty(), "sparse initializers are not supported.");
+    GraphDef graph{proto.name()};
+    for (const auto& input : proto.input()) graph.inputs.push_back(ToValueInfo(input));
+    for (const auto& output : proto.output()) graph.outputs.push_back(ToValueInfo(output));
+    for (const auto& tensor : proto.initializer()) {
+      graph.initializers.push_back({tensor.name(), ToArray(tensor)});
+    }
+    for (const auto& node : proto.node()) graph.nodes.push_back(ToNode(node));
+    return graph;
+  }
+
+  Function ToFunction(const ::onnx::FunctionProto& proto) const {
+    Function function{Domain(proto.domain()), proto.name(),
+                      Join(LaterField(proto, kFunctionOverload)), ToOpsets(proto)};
+    for (const std::string& bytes : LaterField(proto, kFunctionDefaults)) {
+      ::onnx::AttributeProto attr;
+      Parse(bytes, "model", attr);
+      AddAttr(attr, function.defaults);
+    }
+    for (const std::string& input : proto.input()) function.body.inputs.push_back({input});
+    for (const std::string& output : proto.output()) function.body.outputs.push_back({output});
+    for (const auto& node : proto.node()) function.body.nodes.push_back(ToNode(node));
+    return function;
+  }
+
+  std::string path_;
+};
+
+}  // namespace
+
+Model ReadModel(const std::string& path) {
+  const InputFile file(path, INT_MAX);
+  return Reader(path).ToModel(file.Read(0, file.size()));
+}
+
+Model ParseModel(std::string_view bytes) { return Reader("").ToModel(bytes); }
+
+Array ParseArray(std::string_view bytes) {
+  ::onnx::TensorProto proto;
+  Parse(bytes, "tensor", proto);
+  return Reader("").ToArray(proto);
+}
+
+}  // namespace opgrad::onnx
