@@ -42,6 +42,7 @@ from opgrad._core import (
     save_tensor,
     save_tensors,
     step_decay,
+    to_onnx,
     warm_up,
 )
 
@@ -89,5 +90,6 @@ __all__ = [
     "save_tensors",
     "step_decay",
     "testing",
+    "to_onnx",
     "warm_up",
 ]

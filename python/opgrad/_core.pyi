@@ -2,7 +2,7 @@
 # mypy: disable-error-code="override"
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 import opgrad._typing
 
@@ -500,6 +500,16 @@ class OnnxRunner:
 
     def run(self, feeds: Mapping[str, opgrad._typing.ArrayLike]) -> list[tuple[opgrad._typing.Array, int]]:
         """Each output, with its TensorProto data type."""
+
+@overload
+def to_onnx(program: Program, scope: Scope, outputs: Sequence[Var | str], path: opgrad._typing.Path) -> None:
+    """
+    Writes the part of the program that computes `outputs` as an ONNX model, with the scope's state as its weights.
+    """
+
+@overload
+def to_onnx(program: Program, scope: Scope, outputs: Sequence[Var | str]) -> bytes:
+    """The model's bytes."""
 
 class LearningRate:
     """A schedule, which needs no new plan."""

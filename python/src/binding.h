@@ -24,6 +24,7 @@ void BindRecording(nb::module_& module);
 void BindRuntime(nb::module_& module);
 void BindFiles(nb::module_& module);
 void BindOnnx(nb::module_& module);
+void BindOnnxExport(nb::module_& module);  // Part of BindOnnx.
 void BindTraining(nb::module_& module);
 void BindLayers(nb::module_& module);
 void BindTesting(nb::module_& module);

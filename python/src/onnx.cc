@@ -110,6 +110,7 @@ void BindOnnx(nb::module_& module) {
       .def_prop_ro("output_names",
                    [](const SharedRunner& self) { return self.runner().output_names(); })
       .def("run", &SharedRunner::Run, "feeds"_a, "Each output, with its TensorProto data type.");
+  BindOnnxExport(module);
 }
 
 }  // namespace opgrad::python

@@ -41,4 +41,14 @@ ImportedModel ImportOnnx(const std::string& path, const ImportOptions& options =
 // The same from a model's bytes, which can have no external data.
 ImportedModel ImportOnnxBytes(std::string_view bytes, const ImportOptions& options = {});
 
+// Writes the part of `program` that computes `outputs` as a model, with the state that `scope`
+// holds or else its initial values. Inputs that the outputs do not need are left out, and so are
+// updates. Ops that cannot be exported are one Error that lists them all. State of 2 GB or more
+// goes into the file `<path>.data`.
+void ExportOnnx(const Program& program, const Scope& scope, const Vars& outputs,
+                const std::string& path);
+
+// The same model as bytes.
+std::string ExportOnnxBytes(const Program& program, const Scope& scope, const Vars& outputs);
+
 }  // namespace opgrad
