@@ -5,6 +5,7 @@
 #include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/roles.h"
 #include "opgrad/tools/onnx/read_model.h"
+#include "opgrad/tools/onnx/recognize/recognize.h"
 
 namespace opgrad {
 namespace onnx {
@@ -74,6 +75,11 @@ ImportedModel Importer::Import() {
     DeclareInitializers(frame);
     DeclareInputs(frame);
   }
+  const recognize::Source source(model_, [&](const std::string& name) {
+    const auto found = frame.values.find(name);
+    return found == frame.values.end() ? Var() : found->second.var;
+  });
+  frame.source = &source;
   ConvertNodes(model_.graph, frame);
   for (const ValueInfo& output : model_.graph.outputs) {
     const Value value = Lookup(frame, output.name);
@@ -184,7 +190,11 @@ void Importer::ConvertNode(const Node& node, Frame& frame) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (!call.Wants(i)) continue;
     OPGRAD_REQUIRE(i < results.size(), "its output ", i, " is not supported.");
-    Define(frame, node.outputs[i], Typed(results[i], inputs));
+    Value value = Typed(results[i], inputs);
+    if (frame.source != nullptr && value.var && value.element == ElementOf(value.var.dtype())) {
+      value.var = recognize::Shorten(*frame.source, node.outputs[i], value.var);
+    }
+    Define(frame, node.outputs[i], value);
   }
 }
 

@@ -8,6 +8,9 @@
 #include "opgrad/tools/onnx/onnx.h"
 
 namespace opgrad::onnx {
+namespace recognize {
+class Source;
+}
 
 // A model's own functions, by domain, name and overload.
 class Functions {
@@ -29,6 +32,7 @@ struct Frame {
   const AttrsByName* attrs = nullptr;  // Of the function call that the graph is part of.
   Var taken;                           // See Call::Run.
   bool main = false;
+  const recognize::Source* source = nullptr;  // Of the main graph, whose patterns are fused.
   std::map<std::string, Value, std::less<>> values;
 };
 
