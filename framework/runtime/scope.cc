@@ -22,11 +22,15 @@ void ForEachWithPrefix(ScopeState& state, std::string_view prefix, Visitor visit
 ScopeLock::ScopeLock(ScopeState& state, Access access) : state_(state), outer_(innermost_lock) {
   const ScopeLock* holder = outer_;
   while (holder != nullptr && &holder->state_ != &state) holder = holder->outer_;
-  if (access == kWrite) {
-    OPGRAD_REQUIRE(holder == nullptr, "a scope cannot be changed from inside one of its runs.");
-    writing_ = std::unique_lock(state.mutex);
-  } else if (holder == nullptr) {
-    reading_ = std::shared_lock(state.mutex);
+  OPGRAD_REQUIRE(holder == nullptr || access == kRead,
+                 "a scope cannot be changed from inside one of its runs.");
+  if (holder == nullptr) {
+    const std::lock_guard in_line(state.queue);
+    if (access == kWrite) {
+      writing_ = std::unique_lock(state.mutex);
+    } else {
+      reading_ = std::shared_lock(state.mutex);
+    }
   }
   innermost_lock = this;
 }

@@ -14,6 +14,9 @@ struct ScopeState {
   std::shared_mutex mutex;
   Scope::Values values;
   std::atomic<int64_t> step = 0;
+
+  // Held while waiting for `mutex`, which alone lets new readers pass a waiting writer for ever.
+  std::mutex queue;
 };
 
 // Holds a scope's mutex. A kernel that reaches the scope of its own run may read it, and gets an

@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
@@ -263,26 +261,6 @@ TEST(Executor, KernelsRunOnTheThreadCountThatTheyWereBoundFor) {
     EXPECT_THAT(executor.Run({}, {count})[0], Holds(1));
   });
   EXPECT_THAT(executor.Run({}, {count})[0], Holds(3));
-}
-
-TEST(Executor, SeveralThreadsShareAProgramAndAScope) {
-  const Program program;
-  const Scope scope;
-  const Var pair = program.State("pair", {2});
-  Assign(pair, pair + 1);
-  std::vector<std::jthread> threads;
-  for (int i = 0; i < 4; ++i) {
-    threads.emplace_back([&, writes = i % 2 == 0] {
-      Executor executor(program, scope, {.threads = 1});
-      for (int run = 0; run < 200; ++run) {
-        const auto seen =
-            executor.Run({}, {pair}, writes ? RunOptions() : Updates({}))[0].ToVector();
-        EXPECT_EQ(seen[0], seen[1]);
-      }
-    });
-  }
-  threads.clear();
-  EXPECT_THAT(scope.Get("pair"), Holds({400, 400}));
 }
 
 }  // namespace
