@@ -29,9 +29,8 @@ std::optional<int64_t> TakeCount(Metadata& metadata, const std::string& key) {
 }
 
 bool Fits(const StoredArray& stored, const TensorType& state) {
-  if (stored.shape != state.shape || stored.type == StoredType{StoredType::kUnsigned, 8})
-    return false;
-  const DType dtype = WidenedDType(stored.type);
+  if (stored.shape != state.shape || !CanWiden(stored)) return false;
+  const DType dtype = WidenedDType(stored);
   return dtype == state.dtype || (IsFloat(dtype) && state.dtype == DType::kFloat64);
 }
 
@@ -46,7 +45,7 @@ std::vector<std::string> Match(const Graph& graph, const TensorSet& file,
     } else if (Fits(entry.array, graph.vars[id].type)) {
       found.push_back(name);
     } else {
-      faults.push_back(StrCat(Quoted(name), " is ", entry.array.type, " ", entry.array.shape,
+      faults.push_back(StrCat(Quoted(name), " is ", TypeNameOf(entry.array), " ", entry.array.shape,
                               " in the file, but ", graph.vars[id].type, " in the program."));
     }
   }
@@ -71,6 +70,8 @@ std::vector<std::string> Match(const Graph& graph, const TensorSet& file,
 }  // namespace
 
 void SaveCheckpoint(const Scope& scope, const std::string& path, const Metadata& metadata) {
+  OPGRAD_REQUIRE(!path.ends_with(".npz") && !path.ends_with(".npy"), "cannot write ", Quoted(path),
+                 ": a checkpoint is a safetensors file. Use .safetensors.");
   for (const char* key : {kVersionKey, kStepKey}) {
     OPGRAD_REQUIRE(!metadata.contains(key), "cannot write ", Quoted(path), ": the metadata key ",
                    Quoted(key), " is the checkpoint's own.");

@@ -91,7 +91,9 @@ void ReadType(HeaderReader& reader, StoredArray& array) {
   array.byte_order = text.starts_with('>') ? std::endian::big : std::endian::little;
   if (text.find_first_of("<>|=") == 0) text.remove_prefix(1);
   for (const auto& [kind, name] : kOtherKinds) {
-    if (text.starts_with(kind)) FailOnStoredType(name);
+    if (!text.starts_with(kind)) continue;
+    array.foreign_type = name;
+    return;
   }
   uint8_t size = 0;
   const char* end = text.data() + text.size();

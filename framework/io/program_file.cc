@@ -42,7 +42,8 @@ template <typename Use>
 auto LoadDesc(const std::string& path, Use use) {
   const std::string contents = ReadFile(path, kMaxDescBytes);
   OPGRAD_REQUIRE(!contents.empty(), path, ": the file is empty.");
-  return ReadDesc(contents, IsBinary(path), path, use);
+  // opgrad writes the version first, and its tag is a backspace.
+  return ReadDesc(contents, IsBinary(path) || contents[0] == '\b', path, use);
 }
 
 Program ToProgram(const ProgramDesc& desc, const DescLocator& locate) {

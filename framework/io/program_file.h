@@ -12,7 +12,8 @@ namespace opgrad {
 Program ParseProgram(std::string_view text, std::string_view file = "program");
 std::string ToString(const Program& program);
 
-// A path that ends in ".pb" holds the binary format, and any other the text format.
+// A path that ends in ".pb" holds the binary format, and any other the text format. A binary
+// program that opgrad wrote loads under any name.
 Program LoadProgram(const std::string& path);
 void SaveProgram(const std::string& path, const Program& program);
 

@@ -18,9 +18,11 @@ void CheckOffsets(const SafetensorsHeader& header, int64_t data_bytes) {
   std::vector<std::tuple<int64_t, int64_t, std::string_view>> spans;
   for (const auto& [name, entry] : header.entries) {
     try {
-      const int64_t bytes = StoredArray{entry.type, entry.shape}.bytes();
-      OPGRAD_REQUIRE(entry.end - entry.begin == bytes, entry.type, " ", entry.shape, " takes ",
-                     bytes, " bytes, but its offsets are ", entry.begin, " and ", entry.end, ".");
+      const StoredArray& array = entry.array;
+      OPGRAD_REQUIRE(!array.foreign_type.empty() || entry.end - entry.begin == array.bytes(),
+                     array.type, " ", array.shape, " takes ", array.bytes(),
+                     " bytes, but its offsets are ", entry.begin, " and ", entry.end, ".");
+      OPGRAD_REQUIRE(entry.begin <= entry.end, "it ends before it starts.");
     } catch (...) {
       RethrowAt(StrCat("tensor ", Quoted(name)));
     }
@@ -59,7 +61,8 @@ TensorSet OpenSafetensors(const InputFile& file) {
 
   TensorSet set{.metadata = std::move(header.metadata)};
   for (const auto& [name, entry] : header.entries) {
-    const StoredArray array{entry.type, entry.shape, data + entry.begin};
+    StoredArray array = entry.array;
+    array.offset = data + entry.begin;
     set.entries[name] = {array, [&file, array, end = data + entry.end] {
                            return DecodeArray(array, end,
                                               std::bind_front(&InputFile::ReadInto, &file));
@@ -81,8 +84,8 @@ void SaveSafetensors(const std::string& path, const TensorsByName& tensors,
     for (const int64_t size : {8, 4, 1}) {
       for (const auto& [name, tensor] : packed) {
         if (SizeOf(tensor.dtype()) != size) continue;
-        header.entries[name] = {StoredTypeOf(tensor.dtype()), tensor.shape(), filled,
-                                filled + tensor.bytes()};
+        header.entries[name] = {
+            {StoredTypeOf(tensor.dtype()), tensor.shape()}, filled, filled + tensor.bytes()};
         filled += tensor.bytes();
         pieces.push_back(BytesOf(tensor));
       }

@@ -44,6 +44,7 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
   bool start_object(size_t) override {
     Expect(place_ == kStart || place_ == kTop);
     if (place_ == kTop) unread_ = {"data_offsets", "dtype", "shape"};
+    entry_ = {};
     place_ = place_ == kStart ? kTop : name_ == kMetadataKey ? kMetadata : kEntry;
     return true;
   }
@@ -77,7 +78,7 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
   bool end_array() override {
     place_ = kEntry;
     if (field_ == "shape") {
-      entry_.shape = list_;
+      entry_.array.shape = list_;
     } else {
       OPGRAD_REQUIRE(list_.rank() == 2, "its data_offsets must be two numbers, not ", list_, ".");
       entry_.begin = list_[0];
@@ -100,8 +101,11 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
     }
     Expect(place_ == kEntry && field_ == "dtype");
     const TypeName* known = std::ranges::find(kTypeNames, text, &TypeName::name);
-    if (known == std::end(kTypeNames)) FailOnStoredType(Quoted(text.substr(0, 24)));
-    entry_.type = known->type;
+    if (known != std::end(kTypeNames)) {
+      entry_.array.type = known->type;
+    } else {
+      entry_.array.foreign_type = Quoted(text.substr(0, 24));
+    }
     return true;
   }
 
@@ -159,9 +163,9 @@ std::string ToJson(const SafetensorsHeader& header) {
     OPGRAD_REQUIRE(name != kMetadataKey, "safetensors keeps the name ", Quoted(name),
                    " for itself.");
     members.push_back(StrCat(JsonString(name), R"(:{"dtype":")",
-                             std::ranges::find(kTypeNames, entry.type, &TypeName::type)->name,
-                             R"(","shape":)", entry.shape, R"(,"data_offsets":[)", entry.begin, ",",
-                             entry.end, "]}"));
+                             std::ranges::find(kTypeNames, entry.array.type, &TypeName::type)->name,
+                             R"(","shape":)", entry.array.shape, R"(,"data_offsets":[)",
+                             entry.begin, ",", entry.end, "]}"));
   }
   return StrCat("{", Join(members, ","), "}");
 }

@@ -12,8 +12,7 @@ namespace opgrad {
 // The JSON of a safetensors file.
 struct SafetensorsHeader {
   struct Entry {
-    StoredType type;
-    Shape shape;
+    StoredArray array;           // Without its offset.
     int64_t begin = 0, end = 0;  // In bytes, from the end of the header.
   };
 

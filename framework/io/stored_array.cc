@@ -69,10 +69,9 @@ constexpr Decoder kDecoders[] = {
     DecoderOf<double, double>(StoredType::kFloat),
 };
 
-const Decoder& FindDecoder(StoredType type) {
-  const Decoder* decoder = std::ranges::find(kDecoders, type, &Decoder::type);
-  if (decoder == std::end(kDecoders)) FailOnStoredType(ToString(type));
-  return *decoder;
+const Decoder& FindDecoder(const StoredArray& array) {
+  if (!CanWiden(array)) FailOnStoredType(TypeNameOf(array));
+  return *std::ranges::find(kDecoders, array.type, &Decoder::type);
 }
 
 // In pieces that fit the cache, so that the stored form is never in memory whole.
@@ -117,10 +116,19 @@ void FailOnStoredType(std::string_view name) {
   Fail("no dtype holds its ", name, " elements. Convert them to ", kAnyDType, ".");
 }
 
-DType WidenedDType(StoredType type) { return FindDecoder(type).dtype; }
+bool CanWiden(const StoredArray& array) {
+  return array.foreign_type.empty() &&
+         std::ranges::count(kDecoders, array.type, &Decoder::type) > 0;
+}
+
+DType WidenedDType(const StoredArray& array) { return FindDecoder(array).dtype; }
+
+std::string TypeNameOf(const StoredArray& array) {
+  return array.foreign_type.empty() ? ToString(array.type) : array.foreign_type;
+}
 
 Tensor DecodeArray(const StoredArray& array, int64_t end, const ReadBytes& read) {
-  const Decoder& decoder = FindDecoder(array.type);
+  const Decoder& decoder = FindDecoder(array);
   const int64_t needed = array.bytes(), present = end - array.offset;
   OPGRAD_REQUIRE(present >= needed, "it is truncated: ", array.type, " ", array.shape, " takes ",
                  needed, " bytes, but ", present, " follow the header.");

@@ -33,6 +33,10 @@ struct StoredArray {
   std::endian byte_order = std::endian::little;
   bool fortran_order = false;
 
+  // In place of `type`: the name of one that is not a plain number. Such an array cannot be read,
+  // but the file's others can.
+  std::string foreign_type;
+
   // An Error if it overflows.
   int64_t bytes() const { return MultiplySizes(shape.count(), type.size); }
 };
@@ -40,8 +44,14 @@ struct StoredArray {
 // Copies `count` bytes of the file, from `offset`. Each call starts where the last one ended.
 using ReadBytes = std::function<void(int64_t offset, int64_t count, void* into)>;
 
-// The narrowest dtype of the same kind that holds every value of `type`. If none does, an Error.
-DType WidenedDType(StoredType type);
+// Whether some dtype holds every value of the array's type.
+bool CanWiden(const StoredArray& array);
+
+// The narrowest such dtype of the same kind. If there is none, an Error.
+DType WidenedDType(const StoredArray& array);
+
+// Of its elements.
+std::string TypeNameOf(const StoredArray& array);
 
 // A packed tensor of the widened dtype. The data must end exactly at the offset `end`, which is
 // checked before allocating.

@@ -26,6 +26,7 @@ Tensor DecodeGzipped(std::string_view bytes) {
   const std::string start = Gunzip(bytes, kMaxNpyHeaderBytes);
   OPGRAD_REQUIRE(IsArray(start), "it is gzip, but does not hold an IDX file or a .npy file.");
   const StoredArray array = ParseHeader(start);
+  if (!CanWiden(array)) FailOnStoredType(TypeNameOf(array));
   const int64_t size = AddSizes(array.offset, array.bytes());
   OPGRAD_REQUIRE(size / kMostDeflated <= std::ssize(bytes), "it is truncated: ", array.type, " ",
                  array.shape, " cannot be compressed into ", bytes.size(), " bytes.");
@@ -63,6 +64,8 @@ void SaveTensor(const std::string& path, const Tensor& tensor) {
   OPGRAD_REQUIRE(tensor.defined(), "cannot write ", Quoted(path), ": the Tensor holds nothing.");
   OPGRAD_REQUIRE(!path.ends_with(".npz") && !path.ends_with(".safetensors"), "cannot write ",
                  Quoted(path), ": that format needs a name for the tensor. Use .npy.");
+  OPGRAD_REQUIRE(!path.ends_with(".gz"), "cannot write ", Quoted(path),
+                 ": opgrad does not compress. Use .npy.");
   WriteFileInPieces(path, {EncodeNpyHeader(tensor.type()), BytesOf(tensor.Packed())});
 }
 

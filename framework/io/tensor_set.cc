@@ -31,7 +31,7 @@ TensorsByName TensorSet::Read(const std::vector<std::string>& names) const {
   for (const std::string& name : names) {
     const StoredArray& array = entries.at(name).array;
     AtTensor(name, [&] {
-      bytes = AddSizes(bytes, TensorType{WidenedDType(array.type), array.shape}.bytes());
+      bytes = AddSizes(bytes, TensorType{WidenedDType(array), array.shape}.bytes());
     });
   }
   RequireMemory(bytes, "reading it");

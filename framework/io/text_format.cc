@@ -21,7 +21,14 @@ class FirstError : public pb::io::ErrorCollector {
 #else
   void AddError(int line, int column, const std::string& text) override {
 #endif
-    if (message.empty()) message = StrCat(line + 1, ":", column + 1, ": ", std::string(text));
+    if (!message.empty()) return;
+    std::string cause(text);
+    if (cause.starts_with("Interpreting non ascii")) {
+      cause =
+          "Outside quotes and comments, only ASCII is allowed. Is this a curly quote or a "
+          "no-break space?";
+    }
+    message = StrCat(line + 1, ":", column + 1, ": ", cause);
   }
 
   std::string message;
@@ -76,6 +83,8 @@ DescLocator ParseText(std::string_view text, std::string_view file, pb::Message&
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   OPGRAD_REQUIRE(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), file,
                  ": the text is UTF-16. Save it as UTF-8.");
+  OPGRAD_REQUIRE(text.substr(0, 16).find('\0') == std::string_view::npos, file,
+                 ": it holds binary data, where text was expected.");
   RequireDescBytes(text.size());
   const int64_t messages = std::ranges::count_if(text, [](char c) { return c == '{' || c == '<'; });
   RequireMemory(std::ssize(text) + messages * kBytesOfAMessage, "reading it");

@@ -39,9 +39,9 @@ def assert_same(actual, expected):
         np.testing.assert_array_equal(actual[name], wide, strict=True)
 
 
-def raw_safetensors(dtype, count, data):
+def raw_safetensors(dtype, count, data, metadata=None):
     entry = {"dtype": dtype, "shape": [count], "data_offsets": [0, len(data)]}
-    header = json.dumps({"x": entry}).encode()
+    header = json.dumps({"x": entry, "__metadata__": metadata}).encode()
     return struct.pack("<Q", len(header)) + header + data
 
 
@@ -131,6 +131,26 @@ def test_partial_loading_is_explicit(tmp_path, program):
     assert_same(scope.get_all(), {"w": np.ones(2, "float32")})
 
 
+def test_a_tensor_of_a_foreign_type_can_be_left_out(tmp_path, program):
+    program.parameter("w", np.zeros(2, "float32"))
+    path, scope = tmp_path / "a.npz", og.Scope()
+    np.savez(path, w=np.ones(2, "float32"), classes=np.array(["cat"]))
+    og.load_checkpoint(program, scope, path, allow_extra=True)
+    assert_same(scope.get_all(), {"w": np.ones(2, "float32")})
+    np.savez(path, w=np.array(["a", "b"]))
+    with pytest.raises(og.Error, match=r'"w" is string \[2\] in the file'):
+        og.load_checkpoint(program, scope, path)
+
+
+def test_a_newer_version_is_named_rather_than_its_new_dtypes(tmp_path, program):
+    path = tmp_path / "a"
+    path.write_bytes(raw_safetensors("F4", 2, b"1", {"opgrad.version": "2"}))
+    with pytest.raises(og.Error, match="a checkpoint of version 2"):
+        og.load_checkpoint(program, og.Scope(), path)
+    with pytest.raises(og.Error, match='tensor "x": no dtype holds its "F4" elements'):
+        og.load_tensors(path)
+
+
 def test_names_what_it_cannot_read_or_write(tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, images=np.ones(2), names=np.array(["a"]))
@@ -145,6 +165,8 @@ def test_names_what_it_cannot_read_or_write(tmp_path):
         og.load_tensors(path)
     with pytest.raises(og.Error, match=r'tensor "z": opgrad has no dtype complex'):
         og.save_tensors(path, {"z": np.ones(1, complex)})
+    with pytest.raises(og.Error, match="does not compress"):
+        og.save_tensor(tmp_path / "a.npy.gz", np.ones(1))
     with pytest.raises(og.Error, match='the metadata "epoch" must be a str'):
         og.save_checkpoint(og.Scope(), tmp_path / "a", {"epoch": 1})
 

@@ -119,6 +119,7 @@ TEST_F(Checkpoint, RefusesANewerVersionByName) {
   SaveTensors(path_, {}, {{"opgrad.step", "-1"}});
   EXPECT_ERROR(LoadCheckpoint({}, {}, path_), "not a count");
   EXPECT_ERROR(SaveCheckpoint({}, path_, {{"opgrad.step", "1"}}), "the checkpoint's own");
+  EXPECT_ERROR(SaveCheckpoint({}, folder_ / "model.npz"), "is a safetensors file");
 }
 
 TEST_F(Checkpoint, KeepsThePreviousOneWhenTheNextDoesNotFit) {

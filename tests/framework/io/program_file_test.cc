@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "opgrad/framework/io/file.h"
+#include "opgrad/framework/io/npy.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
@@ -52,6 +53,20 @@ TEST(ProgramFile, ReadsTextAsEditorsSaveIt) {
   const Program program = ParseProgram("\xEF\xBB\xBF# Größe\r\nvars {\r\n\tname: \"ä\"\r\n}\r\n");
   EXPECT_EQ(program.var("ä").rank(), 0);
   EXPECT_ERROR(ParseProgram(std::string("\xFF\xFEv\0", 4)), "UTF-16");
+}
+
+TEST(ProgramFile, SaysWhatIsNotProgramText) {
+  EXPECT_ERROR(Parse("vars { name: “y” }"), "p.txt:2:14: Outside quotes and comments, only ASCII");
+  EXPECT_ERROR(ParseProgram(EncodeNpyHeader({DType::kFloat32}), "x.npy"),
+               "x.npy: it holds binary data");
+}
+
+TEST(ProgramFile, ReadsABinaryProgramUnderAnyName) {
+  const TemporaryFolder folder;
+  const Program program = Parse(Op("tanh", "x", "y"));
+  SaveProgram(folder / "p.pb", program);
+  std::filesystem::rename(folder / "p.pb", folder / "model.bin");
+  EXPECT_EQ(ToString(LoadProgram(folder / "model.bin")), ToString(program));
 }
 
 TEST(ProgramFile, KeepsTheBitsOfEveryValue) {
