@@ -65,7 +65,9 @@ class Ours:
         groups: dict[str, NDArray[Any]] = defaultdict(lambda: np.zeros(3))
         for same in zip(*profiles, strict=True):
             seconds = statistics.median(step.seconds for step in same)
-            groups[re.sub(r'"[^"]*" ', "", same[0].label)] += np.array([seconds, same[0].flops, 1])
+            ops, _, results = same[0].label.partition(" -> ")
+            shapes = dict.fromkeys(re.findall(r"\[[\d, ]*\]", results))
+            groups[" ".join([ops, *shapes])] += np.array([seconds, same[0].flops, 1])
         print(f"{sum(groups.values(), np.zeros(3))[0] * 1e3:8.2f} ms in {len(profiles[0])} steps")
         for label in sorted(groups, key=lambda label: -groups[label][0])[:rows]:
             seconds, flops, count = groups[label]
