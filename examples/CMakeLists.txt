@@ -8,6 +8,8 @@ foreach(source ${example_sources})
 endforeach()
 add_subdirectory(custom_operators)
 
+add_test(NAME example.saving COMMAND saving)
+
 add_test(NAME example.mlp COMMAND mlp --require=87)
 set_tests_properties(example.mlp PROPERTIES PROCESSORS 2)
 
