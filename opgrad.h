@@ -10,4 +10,7 @@
 #include "opgrad/framework/registry/registry.h"
 #include "opgrad/framework/runtime/executor.h"
 #include "opgrad/framework/show/show.h"
+#include "opgrad/operators/collective/communicator.h"
+#include "opgrad/operators/collective/data_parallel.h"
 #include "opgrad/operators/operators.h"
+#include "opgrad/operators/train/train.h"

@@ -6,14 +6,13 @@
 #include <gflags/gflags.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <random>
 
 #include "opgrad/opgrad.h"
 
-DEFINE_int32(steps, 1500, "Training steps, each on a fresh batch.");
+DEFINE_uint32(steps, 1500, "Training steps, each on a fresh batch.");
 DEFINE_uint64(seed, 1, "Of the data and the initial weights.");
 
 namespace {
@@ -96,7 +95,7 @@ Score ScoreOf(const std::vector<double>& logits, const std::vector<double>& clic
   return {loss / (clicks + others), pairs_in_order / (clicks * others)};
 }
 
-int Train() {
+int Learn() {
   const opgrad::Program program;
   program.set_seed(FLAGS_seed);
   const Var ids = program.Input("ids", {-1, kSlots}, DType::kInt64);
@@ -116,18 +115,13 @@ int Train() {
            {.parameters = program.parameters("fc")});
 
   World world(FLAGS_seed);
-  opgrad::Executor trainer(program);
-  const auto start = std::chrono::steady_clock::now();
-  for (int step = 0; step < FLAGS_steps; ++step) {
-    const Impressions batch = world.Draw(kBatch);
-    trainer.Run({{ids, batch.ids}, {numbers, batch.numbers}, {clicked, batch.clicked}});
-  }
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  fmt::print("Drew and trained on {} impressions in {:.1f} s.\n", FLAGS_steps * kBatch,
-             elapsed.count());
+  const Impressions seen = world.Draw(FLAGS_steps * kBatch);
+  const opgrad::Scope scope;
+  Train(program, scope, loss, {{ids, seen.ids}, {numbers, seen.numbers}, {clicked, seen.clicked}},
+        {.batch_size = kBatch, .shuffle = false, .report_steps = 500});
 
   const Impressions test = world.Draw(kHeldOut);
-  opgrad::Executor predictor(program.ForInference(), trainer.scope());
+  opgrad::Executor predictor(program.ForInference(), scope);
   const Tensor logits = predictor.Run({{ids, test.ids}, {numbers, test.numbers}}, {logit})[0];
   const std::vector<double> labels = test.clicked.ToVector();
   const Score model = ScoreOf(logits.ToVector(), labels), best = ScoreOf(test.true_logits, labels);
@@ -152,7 +146,7 @@ int Train() {
 int main(int argc, char** argv) try {
   gflags::SetUsageMessage("Trains a click model on synthetic data.");
   gflags::ParseCommandLineFlags(&argc, &argv, true);
-  return Train();
+  return Learn();
 } catch (const opgrad::Error& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

@@ -54,15 +54,13 @@ bool Solve() {
   const Var loss = MseLoss(laplacian, -5 * kPi * kPi * Sin(kPi * x) * Sin(2 * kPi * y));
   Minimize(loss, opgrad::Adam{.learning_rate = opgrad::CosineDecay(0.02, FLAGS_steps)});
 
-  opgrad::Executor executor(program);
-  const std::vector<opgrad::Feed> points = Grid(20);
-  for (int step = 1; step <= FLAGS_steps; ++step) {
-    const double residual = executor.Run(points, {loss})[0].item();
-    if (step % 200 == 0) fmt::print("step {:5}  mean squared residual {:.2e}\n", step, residual);
-  }
+  const opgrad::Scope scope;
+  Train(program, scope, loss, Grid(20),
+        {.steps = FLAGS_steps, .batch_size = 20 * 20, .shuffle = false, .report_steps = 200});
 
   const Var worst = Max(Abs(u - Sin(kPi * x) * Sin(2 * kPi * y)));
-  const double error = executor.Run(Grid(101), {worst}, opgrad::Updates({}))[0].item();
+  opgrad::Executor scorer(program.ForInference(), scope);
+  const double error = scorer.Run(Grid(101), {worst})[0].item();
   fmt::print("largest error on a 101 x 101 grid: {:.2e} (required: below {})\n", error,
              FLAGS_require);
   return error < FLAGS_require;

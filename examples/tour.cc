@@ -1,4 +1,4 @@
-// The code of docs/programs.md.
+// The code of docs/programs.md and docs/training.md.
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@ void Expect(const char* what, double value, double expected) {
   OPGRAD_REQUIRE(std::abs(value - expected) < 1e-3, what, " should be ", expected, ".");
 }
 
-void Train() {
+void TrainByHand() {
   const Tensor images = Tensor::Full({2, 784}, 0.5);
   const Tensor labels = Tensor::Of({3, 3}, DType::kInt64);
 
@@ -36,6 +36,27 @@ void Train() {
                     {{logits, Tensor::Borrow(scores.data(), {1, 10})}});
 
   Expect("predicted class", std::ranges::max_element(scores) - scores.begin(), 3);
+}
+
+void TrainInTheLoop() {
+  const Tensor points = Tensor::Of({{0, 0}, {0, 1}, {1, 0}, {1, 1}}, DType::kFloat32);
+  const Tensor classes = Tensor::Of({0, 1, 1, 0}, DType::kInt64);
+  Program program;
+  Var x = program.Input("x", {-1, 2});
+  Var label = program.Input("label", {-1}, DType::kInt64);
+  Var logits = Linear(Tanh(Linear(x, 16)), 2);
+  Var loss = CrossEntropy(logits, label);
+
+  const Dataset data = {{x, points}, {label, classes}};
+  const TrainOptions options = {.epochs = 200,
+                                .validation = data,
+                                .metrics = {{"accuracy", Accuracy(logits, label)}},
+                                .report_steps = 100};
+  Minimize(loss, Adam{.learning_rate = CosineDecay(0.05, CountSteps(program, data, options))});
+  Scope scope;
+  const TrainResult result = Train(program, scope, loss, data, options);
+
+  Expect("accuracy", result.reports.back().validation.at("accuracy"), 1);
 }
 
 void ComputeWithSizes() {
@@ -105,7 +126,8 @@ void Inspect() {
 }  // namespace opgrad
 
 int main() try {
-  opgrad::Train();
+  opgrad::TrainByHand();
+  opgrad::TrainInTheLoop();
   opgrad::ComputeWithSizes();
   opgrad::Differentiate();
   opgrad::SelectUpdates();

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <fstream>
 #include <map>
-#include <random>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -56,10 +55,10 @@ std::string ReadText() {
   return text.str();
 }
 
-// `rows` pieces of one length, joined in `bytes`, as the model reads them.
-Tensor ToIds(const std::string& bytes, int64_t rows) {
+// A batch of one row.
+Tensor ToIds(const std::string& bytes) {
   const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-  return Tensor::Borrow(data, {rows, std::ssize(bytes) / rows}).As(opgrad::DType::kInt64);
+  return Tensor::Borrow(data, {1, std::ssize(bytes)}).As(opgrad::DType::kInt64);
 }
 
 // The loss of a model that knows only how common each byte is.
@@ -71,22 +70,10 @@ double Entropy(const std::string& text) {
   return entropy;
 }
 
-// Returns the loss of the last batch.
-double Train(opgrad::Executor& executor, const Var& loss, const std::string& text) {
-  std::mt19937_64 random(0);  // NOLINT(cert-msc*): every run is to give the same result.
-  double last = NAN;
-  for (int step = 1; step <= FLAGS_steps; ++step) {
-    std::string ids, next;
-    for (int row = 0; row < kBatch; ++row) {
-      const size_t start = random() % (text.size() - kContext);
-      ids += text.substr(start, kContext);
-      next += text.substr(start + 1, kContext);
-    }
-    last = executor.Run({{"ids", ToIds(ids, kBatch)}, {"next", ToIds(next, kBatch)}}, {loss})[0]
-               .item();
-    if (step % 100 == 0) fmt::print("step {:5}  loss {:.3f}\n", step, last);
-  }
-  return last;
+// Every run of kContext ids from `first` on, as the rows of a view that copies nothing.
+Tensor Windows(const Tensor& ids, int64_t first) {
+  return Tensor::Borrow(ids.data<int64_t>() + first, {ids.count() - kContext, kContext},
+                        opgrad::Strides{1, 1});
 }
 
 bool Learn() {
@@ -99,15 +86,20 @@ bool Learn() {
   Minimize(loss,
            opgrad::AdamW{.learning_rate = WarmUp(20, opgrad::CosineDecay(5e-3, FLAGS_steps))});
 
-  opgrad::Executor executor(program);
-  const double final_loss = Train(executor, loss, text);
+  const Tensor ids = ToIds(text);
+  const opgrad::Scope scope;
+  const opgrad::TrainResult result =
+      Train(program, scope, loss, {{"ids", Windows(ids, 0)}, {"next", Windows(ids, 1)}},
+            {.steps = FLAGS_steps, .batch_size = kBatch, .report_steps = 100});
+  const double final_loss =
+      result.reports.empty() ? NAN : result.reports.back().training.at("loss");
 
+  opgrad::Executor executor(program.ForInference(), scope);
   std::string said = FLAGS_prompt.empty() ? text.substr(0, kContext / 2) : FLAGS_prompt;
   fmt::print("\n[{}]", said);
   for (int i = 0; i < FLAGS_length; ++i) {
-    const Tensor recent =
-        ToIds(said.substr(said.size() - std::min<size_t>(said.size(), kContext)), 1);
-    const Tensor guesses = executor.Run({{"ids", recent}}, {likeliest}, opgrad::Updates({}))[0];
+    const Tensor recent = ToIds(said.substr(said.size() - std::min<size_t>(said.size(), kContext)));
+    const Tensor guesses = executor.Run({{"ids", recent}}, {likeliest})[0];
     said += static_cast<char>(guesses.ToVector<uint8_t>().back());
     fmt::print("{}", said.back());
   }

@@ -2,10 +2,12 @@
 
 #pragma once
 
+#include "opgrad/operators/collective/collective.h"
 #include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/math/bits.h"
 #include "opgrad/operators/math/fmod.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/nn/accuracy.h"
 #include "opgrad/operators/nn/activation.h"
 #include "opgrad/operators/nn/attention.h"
 #include "opgrad/operators/nn/batch_norm.h"

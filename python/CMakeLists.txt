@@ -26,6 +26,9 @@ nanobind_add_module(opgrad_python NB_DOMAIN opgrad NB_SUPPRESS_WARNINGS NOMINSIZ
 target_compile_options(opgrad_python PRIVATE -O1)
 target_link_libraries(opgrad_python PRIVATE opgrad::testing fmt::fmt Python::NumPy
   $<TARGET_NAME_IF_EXISTS:opgrad_onnx>)
+if(TARGET opgrad_mpi)
+  add_dependencies(opgrad_python opgrad_mpi)
+endif()
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${OPGRAD_INCLUDE_DIR}/opgrad/python SYMBOLIC)
 
 if(SKBUILD)

@@ -35,7 +35,7 @@ add_test(NAME docs.operators COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/manual_te
                                      $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})
 add_test(NAME docs.quoted_code
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quoted_code.py README.md docs/programs.md
-                 docs/custom-operators.md docs/files.md)
+                 docs/custom-operators.md docs/files.md docs/training.md)
 
 add_subdirectory(check)
 add_subdirectory(fuzz)

@@ -2,6 +2,7 @@
 
 #include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/collective/collective.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
@@ -33,12 +34,13 @@ Vars Normalize(const OpContext& op, const Var& x) {
     size = size * x.size(axis);
   }
   const auto spread = [&](const Var& per_channel) { return Unsqueeze(per_channel, others); };
-  const Var count = Operand(size).In(op.program(), x.dtype());
+  const auto total = [&](const Var& part) { return SyncsStatistics(op) ? AllReduce(part) : part; };
+  const Var count = total(Operand(size).In(op.program(), x.dtype()));
   const bool fixed = HasFixedStatistics(op);
 
-  const Var mean = fixed ? op.Input("Mean") : Sum(x, others) / Maximum(count, 1);
+  const Var mean = fixed ? op.Input("Mean") : total(Sum(x, others)) / Maximum(count, 1);
   const Var centred = x - spread(mean);
-  const Var squares = fixed ? Var() : Sum(Square(centred), others);
+  const Var squares = fixed ? Var() : total(Sum(Square(centred), others));
   const Var variance = fixed ? op.Input("Variance") : squares / Maximum(count, 1);
   const Var inverse_std = Rsqrt(variance + op.Float("epsilon"));
   Var y = centred * spread(op.Has("Scale") ? inverse_std * op.Input("Scale") : inverse_std);
@@ -87,6 +89,7 @@ OPGRAD_REGISTER_OP(batch_norm)
     .Attr("unbiased", true,
           "Whether the variance of m values enters VarianceOut times m / max(m - 1, 1). ONNX's "
           "does not.")
+    .Attr("sync_stats", false, "Whether the batch is that of all ranks together.")
     .Shape(OutputShapes)
     .Body(Normalize)
     .FastKernel([]<typename T>(const KernelContext& k) { return BindBatchNorm<T>(k); })
@@ -113,6 +116,12 @@ OPGRAD_REGISTER_OP(batch_norm)
             {{"axis", -1}, {"unbiased", false}})
     .Sample({{"X", Draw({5, 2, 3})}, {"Scale", {0.0, 1.0}}})
     .Sample({{"X", Draw({3, 8})}}, {{"axis", 0}})
+    .Sample(
+        {{"X", Draw({6, 3})}, {"Scale", Draw({3})}, {"Mean", Draw({3})}, {"Variance", Draw({3})}},
+        {{"sync_stats", true}})
+    .Sample(
+        {{"X", Draw({0, 3})}, {"Scale", Draw({3})}, {"Mean", Draw({3})}, {"Variance", Draw({3})}},
+        {{"sync_stats", true}})
     .Sample(
         {{"X", Draw({0, 2})}, {"Scale", Draw({2})}, {"Mean", Draw({2})}, {"Variance", Draw({2})}})
     .Invalid({{"X", Draw({4})}}, {}, "channel axis")

@@ -11,6 +11,7 @@ struct BatchNormOptions {
   double momentum = 0.9;  // The share of the old running value that is kept.
   bool training = true;
   bool unbiased = true;
+  bool sync_stats = false;  // Takes the statistics over all ranks.
 };
 
 struct BatchNormResult {
@@ -30,7 +31,8 @@ inline BatchNormResult BatchNorm(const Operand& x, const Operand& scale, const O
                              {"epsilon", options.epsilon},
                              {"momentum", options.momentum},
                              {"training", options.training},
-                             {"unbiased", options.unbiased}});
+                             {"unbiased", options.unbiased},
+                             {"sync_stats", options.sync_stats}});
   return {out[0], out[1], out[2]};
 }
 

@@ -1,4 +1,5 @@
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/collective/collective.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
@@ -46,15 +47,18 @@ Vars DataNormBody(const OpContext& op, Var x, Var n, Var sum, Var squares) {
   const Var rows = as(x, n);
   const Var k = empty ? Sum(Cast(LogicalNot(empty), n.dtype()), 0)
                       : Operand(x.size(0)).In(op.program(), n.dtype());
+  Vars increments = {BroadcastLike(k, n), Sum(counted(rows), 0),
+                     Sum(Square(counted(rows - exact_means)), 0) + k * op.Float("epsilon")};
+  if (op.Bool("sync_stats")) increments = Unstack(AllReduce(Stack(increments)));
   const auto add = [&](const Var& old, const Var& increment) {
-    return Where(k > 0, op.Float("summary_decay_rate") * old + increment, old);
+    return Where(increments[0] > 0, op.Float("summary_decay_rate") * old + increment, old);
   };
   return {counted(y),
           means,
           scales,
-          add(n, k),
-          add(sum, Sum(counted(rows), 0)),
-          add(squares, Sum(Square(counted(rows - exact_means)), 0) + k * op.Float("epsilon"))};
+          add(n, increments[0]),
+          add(sum, increments[1]),
+          add(squares, increments[2])};
 }
 
 }  // namespace
@@ -88,6 +92,7 @@ OPGRAD_REGISTER_OP(data_norm)
     .Attr("epsilon", 1e-4, "The variance that each counted row adds.")
     .Range(0)
     .Attr("training", true, "Whether to add this batch to the statistics.")
+    .Attr("sync_stats", false, "Whether to add the batches of all ranks.")
     .Body(DataNormBody)
     .Domain("X", 0.5, 3)
     .Domain("BatchSize", 1, 10)
@@ -103,7 +108,10 @@ OPGRAD_REGISTER_OP(data_norm)
              {"BatchSquareSum", Draw({6})},
              {"scale_w", Draw({6})},
              {"bias", Draw({6})}},
-            {{"enable_scale_and_shift", true}, {"slot_dim", 3}, {"summary_decay_rate", 0.5}})
+            {{"enable_scale_and_shift", true},
+             {"slot_dim", 3},
+             {"summary_decay_rate", 0.5},
+             {"sync_stats", true}})
     .Invalid({{"X", Draw({5, 3})},
               {"BatchSize", Draw({3})},
               {"BatchSum", Draw({3})},

@@ -11,6 +11,7 @@ struct DataNormOptions {
   double summary_decay_rate = 0.9999999;
   double epsilon = 1e-4;
   bool training = true;
+  bool sync_stats = false;  // Adds the batches of all ranks to the statistics.
 };
 
 // Each is [C].
@@ -39,7 +40,8 @@ inline DataNormResult DataNorm(const Operand& x, const DataNormStatistics& stati
        {"slot_dim", options.slot_dim},
        {"summary_decay_rate", options.summary_decay_rate},
        {"epsilon", options.epsilon},
-       {"training", options.training}});
+       {"training", options.training},
+       {"sync_stats", options.sync_stats}});
   return {out[0], out[1], out[2], {out[3], out[4], out[5]}};
 }
 

@@ -609,6 +609,73 @@ def global_norm(gradients: Sequence[Var]) -> Var:
 def clip_by_global_norm(gradients: Sequence[Var], max_norm: float) -> list[Var]:
     """Scales them down together if their norm exceeds `max_norm`."""
 
+class TrainReport:
+    """Where training stood after some step."""
+
+    @property
+    def step(self) -> int: ...
+
+    @property
+    def epoch(self) -> float:
+        """The passes over the data that have been made."""
+
+    @property
+    def seconds(self) -> float:
+        """Since training began, over all its runs."""
+
+    @property
+    def rows_per_second(self) -> float: ...
+
+    @property
+    def training(self) -> dict[str, float]:
+        """The mean of "loss" and of each metric since the last report."""
+
+    @property
+    def validation(self) -> dict[str, float]:
+        """The same on the validation data."""
+
+    def __repr__(self) -> str: ...
+
+class TrainResult:
+    """What `train` returns."""
+
+    @property
+    def step(self) -> int: ...
+
+    @property
+    def reports(self) -> list[TrainReport]:
+        """Also those of the runs that this one resumed."""
+
+    @property
+    def interrupted(self) -> bool: ...
+
+def world_rank() -> int:
+    """Which of the processes that mpirun started this is; otherwise 0."""
+
+def world_size() -> int:
+    """How many processes mpirun started; otherwise 1."""
+
+def world_threads() -> int:
+    """This rank's share of its machine's cores, for an Executor's `threads`."""
+
+def data_parallel(program: Program, *, bucket_bytes: int = 0) -> Program:
+    """
+    A copy for ranks that are each fed a part of the batch, and make the step of the whole.
+    """
+
+def synchronize_ranks(program: Program, scope: Scope) -> None:
+    """
+    Checks that all ranks have the same program, and gives them rank 0's seed and state.
+    """
+
+def train(program: Program, scope: Scope, loss: Var | str, data: opgrad._typing.Feeds, *, epochs: int | None = None, steps: int | None = None, batch_size: int = 128, shuffle: bool = True, validation: opgrad._typing.Feeds | None = None, metrics: Mapping[str, Var | str] | None = None, report_steps: int = 0, on_report: Callable[[TrainReport], bool | None] | None = None, checkpoint: opgrad._typing.Path | None = None, checkpoint_seconds: float = 60.0, checkpoint_steps: int = 0, log: opgrad._typing.Path | None = None, curve: opgrad._typing.Path | None = None, progress: bool = True, data_parallel: bool = True, updates: Sequence[str] | None = None, backend: str = 'cpu', threads: int = 0, check_finite: bool = False) -> TrainResult:
+    """
+    Runs the program's updates on batches of `data`, which maps each input to all its rows, without the GIL. It resumes if `checkpoint` exists. Ctrl-C saves it, and then raises KeyboardInterrupt. `on_report` ends training by returning False.
+    """
+
+def count_steps(program: Program, data: opgrad._typing.Feeds, *, epochs: int = 1, batch_size: int = 128) -> int:
+    """How many steps `train` makes, for a schedule of the learning rate."""
+
 def linear(x: Var, size: int, name: str = '', *, bias: bool = True) -> Var:
     """
     x @ w + b along the last axis. Makes `<name>.w` [in, size] and `<name>.b`.
@@ -644,12 +711,12 @@ def conv_transpose2d(x: Var, channels: int, name: str = '', *, kernel_size: int 
     The operator of this name, with the parameters `<name>.w` and `<name>.b`.
     """
 
-def batch_norm(x: Var, name: str = '', *, axis: int = 1, epsilon: float = 1e-05, momentum: float = 0.9, training: bool = True, unbiased: bool = True) -> Var:
+def batch_norm(x: Var, name: str = '', *, axis: int = 1, epsilon: float = 1e-05, momentum: float = 0.9, training: bool = True, unbiased: bool = True, sync_stats: bool = False) -> Var:
     """
     Makes `<name>.scale` and `.b`, and `.mean` and `.variance`, which the update "statistics" moves.
     """
 
-def data_norm(x: Var, name: str = '', *, enable_scale_and_shift: bool = False, slot_dim: int = -1, summary_decay_rate: float = 0.9999999, epsilon: float = 0.0001, training: bool = True) -> Var:
+def data_norm(x: Var, name: str = '', *, enable_scale_and_shift: bool = False, slot_dim: int = -1, summary_decay_rate: float = 0.9999999, epsilon: float = 0.0001, training: bool = True, sync_stats: bool = False) -> Var:
     """
     Normalises columns by statistics that learn in the update "statistics".
     """

@@ -12,6 +12,10 @@ def __getattr__(name: str) -> Callable[..., Any]:
 def abs(x: Operand) -> Var:
     """The absolute value. The gradient at 0 is 0."""
 
+def accuracy(logits: Operand, label: Operand, *, axis: int | None = None, ignore_index: int = -100) -> Var:
+    """The share of the labels, from 0 to 1, whose class has the first largest logit. Logits and
+    Label are as for `cross_entropy`. If all labels are ignored, it is 0."""
+
 def acos(x: Operand) -> Var:
     """The inverse cosine, in radians."""
 
@@ -42,6 +46,25 @@ def addmm(input: Operand, x: Operand, y: Operand, *, beta: float = 1.0, alpha: f
 
 def all(x: Operand, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var:
     """Whether no value along the axes is 0; true where they are empty."""
+
+def all_gather(x: Operand) -> Var:
+    """Every rank's X, joined along the first axis in order of rank, on every rank. Ranks may have
+    different numbers of rows, or none. In one process it is X."""
+
+def all_gather_sized(x: Operand, rows: Operand) -> Var:
+    """`all_gather`, given the number of Rows that all ranks have together."""
+
+def all_reduce(x: Operand) -> Var:
+    """The sum of every rank's X, element by element, on every rank. In one process it is X."""
+
+def all_reduce_finish(x: Sequence[Operand], weight: Operand, ticket: Operand) -> list[Var]:
+    """Waits for the `all_reduce_start` of the same X and Weight that gave Ticket. Out has a sum for
+    each X."""
+
+def all_reduce_start(x: Sequence[Operand], weight: Operand) -> Var:
+    """Starts to sum Weight * X over the ranks, for all of X in one transfer, and returns at once. A
+    rank whose scalar Weight is 0 adds zeros, whatever its X holds. Ticket is an int64 scalar for
+    `all_reduce_finish`."""
 
 def any(x: Operand, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var:
     """Whether any value along the axes is not 0; false where they are empty."""
@@ -92,7 +115,7 @@ def avg_pool2d(x: Operand, *, kernel_size: int | Sequence[int], stride: int | Se
     """The mean of each window of X, which is [N, C, H, W]. Sizes are as for conv2d, or rounded up;
     what then lies beyond the padding never counts."""
 
-def batch_norm(x: Operand, scale: Operand | None = None, bias: Operand | None = None, mean: Operand | None = None, variance: Operand | None = None, *, axis: int = 1, epsilon: float = 1e-05, momentum: float = 0.9, training: bool = True, unbiased: bool = True) -> tuple[Var, Var, Var]:
+def batch_norm(x: Operand, scale: Operand | None = None, bias: Operand | None = None, mean: Operand | None = None, variance: Operand | None = None, *, axis: int = 1, epsilon: float = 1e-05, momentum: float = 0.9, training: bool = True, unbiased: bool = True, sync_stats: bool = False) -> tuple[Var, Var, Var]:
     """Y = (X - mean) / sqrt(variance + epsilon) * Scale + Bias, channel by channel. In training,
     mean and variance (biased) are the batch's, taken over every other axis, and MeanOut and
     VarianceOut are the running Mean and Variance after this batch: momentum * old + (1 - momentum)
@@ -121,6 +144,10 @@ def bitwise_xor(x: Operand, y: Operand) -> Var:
 
 def bmm(x: Operand, y: Operand) -> Var:
     """A batch of matrix products: [B, M, K] by [B, K, N] gives [B, M, N]. Nothing broadcasts."""
+
+def broadcast(x: Operand, *, root: int = 0) -> Var:
+    """The X of the rank `root`, on every rank. The others give an X of the same shape. To stretch a
+    tensor to a shape, see `broadcast_to`."""
 
 def broadcast_like(x: Operand, like: Operand) -> Var:
     """X, broadcast to the shape of Like, whose values are not read."""
@@ -195,7 +222,7 @@ def cumsum(x: Operand, *, axis: int, reverse: bool = False) -> Var:
     """The running sum along the axis, in X's shape. float32 is summed in float64. Integers and
     bools give int64."""
 
-def data_norm(x: Operand, batch_size: Operand, batch_sum: Operand, batch_square_sum: Operand, scale_w: Operand | None = None, bias: Operand | None = None, *, enable_scale_and_shift: bool = False, slot_dim: int = -1, summary_decay_rate: float = 0.9999999, epsilon: float = 0.0001, training: bool = True) -> tuple[Var, Var, Var, Var, Var, Var]:
+def data_norm(x: Operand, batch_size: Operand, batch_sum: Operand, batch_square_sum: Operand, scale_w: Operand | None = None, bias: Operand | None = None, *, enable_scale_and_shift: bool = False, slot_dim: int = -1, summary_decay_rate: float = 0.9999999, epsilon: float = 0.0001, training: bool = True, sync_stats: bool = False) -> tuple[Var, Var, Var, Var, Var, Var]:
     """Normalises the columns of X [N, C] by stored statistics alone: with n = BatchSize, S =
     BatchSum and Q = BatchSquareSum, each [C], Means = S / n, Scales = sqrt(n / Q) and Y = (X -
     Means) * Scales. Training also gives the next statistics, which Paddle passes as gradients: with
@@ -500,6 +527,9 @@ def pow(x: Operand, y: Operand) -> Var:
 def prelu(x: Operand, weight: Operand) -> Var:
     """x where it is positive, and weight * x elsewhere. Weight holds one slope, or one for each
     entry of X's second axis."""
+
+def process_rank(*, program: Program | None = None) -> Var:
+    """Which process of the job this is, from 0: an int64 scalar."""
 
 def prod(x: Operand, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var:
     """The product along the axes; 1 where they are empty. Integers and bools give int64, which

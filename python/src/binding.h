@@ -26,6 +26,7 @@ void BindFiles(nb::module_& module);
 void BindOnnx(nb::module_& module);
 void BindOnnxExport(nb::module_& module);  // Part of BindOnnx.
 void BindTraining(nb::module_& module);
+void BindTrainLoop(nb::module_& module);
 void BindLayers(nb::module_& module);
 void BindTesting(nb::module_& module);
 

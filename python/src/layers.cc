@@ -87,35 +87,38 @@ void BindStatefulNorms(nb::module_& module) {
   module.def(
       "batch_norm",
       [](const Var& x, std::string_view name, int64_t axis, double epsilon, double momentum,
-         bool training, bool unbiased) {
+         bool training, bool unbiased, bool sync_stats) {
         const Editing editing(x);
         return BatchNorm(x, name,
                          {.axis = axis,
                           .epsilon = epsilon,
                           .momentum = momentum,
                           .training = training,
-                          .unbiased = unbiased});
+                          .unbiased = unbiased,
+                          .sync_stats = sync_stats});
       },
       "x"_a, "name"_a = "", nb::kw_only(), "axis"_a = batch.axis, "epsilon"_a = batch.epsilon,
       "momentum"_a = batch.momentum, "training"_a = batch.training, "unbiased"_a = batch.unbiased,
+      "sync_stats"_a = batch.sync_stats,
       "Makes `<name>.scale` and `.b`, and `.mean` and `.variance`, which the update \"statistics\" "
       "moves.");
   const DataNormOptions data;
   module.def(
       "data_norm",
       [](const Var& x, std::string_view name, bool enable_scale_and_shift, int64_t slot_dim,
-         double summary_decay_rate, double epsilon, bool training) {
+         double summary_decay_rate, double epsilon, bool training, bool sync_stats) {
         const Editing editing(x);
         return DataNorm(x, name,
                         {.enable_scale_and_shift = enable_scale_and_shift,
                          .slot_dim = slot_dim,
                          .summary_decay_rate = summary_decay_rate,
                          .epsilon = epsilon,
-                         .training = training});
+                         .training = training,
+                         .sync_stats = sync_stats});
       },
       "x"_a, "name"_a = "", nb::kw_only(), "enable_scale_and_shift"_a = data.enable_scale_and_shift,
       "slot_dim"_a = data.slot_dim, "summary_decay_rate"_a = data.summary_decay_rate,
-      "epsilon"_a = data.epsilon, "training"_a = data.training,
+      "epsilon"_a = data.epsilon, "training"_a = data.training, "sync_stats"_a = data.sync_stats,
       "Normalises columns by statistics that learn in the update \"statistics\".");
 }
 

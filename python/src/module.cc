@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
   python::BindFiles(module);
   python::BindOnnx(module);
   python::BindTraining(module);
+  python::BindTrainLoop(module);
   python::BindLayers(module);
   python::BindTesting(module);
 }

@@ -3,6 +3,7 @@
 
 #include "opgrad/framework/runtime/executor.h"
 #include "opgrad/python/src/access.h"
+#include "opgrad/python/src/feeds.h"
 #include "opgrad/python/src/named_arrays.h"
 
 namespace opgrad::python {
@@ -11,16 +12,8 @@ namespace {
 using nb::literals::operator""_a;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
-OPGRAD_PYTHON_TYPE(Feeds, "opgrad._typing.Feeds");
 OPGRAD_PYTHON_TYPE(Fetches, "collections.abc.Sequence[Var | str]");
 OPGRAD_PYTHON_TYPE(Results, "list[opgrad._typing.Array]");
-
-VarRef ToVarRef(nb::handle key) {
-  if (PyUnicode_Check(key.ptr())) return nb::cast<std::string>(key);
-  OPGRAD_REQUIRE(nb::isinstance<Var>(key), "a feed or fetch is a Var or a name, not ", KindOf(key),
-                 ".");
-  return nb::cast<const Var&>(key);
-}
 
 // Lets Python's threads take turns on one executor.
 class SharedExecutor {
@@ -72,7 +65,7 @@ class SharedExecutor {
                        nb::repr(value).c_str(), ".");
         planned.emplace_back(ToVarRef(key), Shape(shape));
       } else {
-        const Feed feed = ToFeed(key, value, given.owners);
+        const Feed feed = ToFeed(program_, key, value, given.owners);
         planned.emplace_back(feed.var, feed.value);
       }
     }
@@ -97,7 +90,7 @@ class SharedExecutor {
       given.owners.reserve(values.size());
       given.feeds.reserve(values.size());
       for (const auto& [key, value] : values) {
-        given.feeds.push_back(ToFeed(key, value, given.owners));
+        given.feeds.push_back(ToFeed(program_, key, value, given.owners));
       }
     }
     OPGRAD_REQUIRE(IsList(fetches), "the fetches must be a list, not ", KindOf(fetches), ".");
@@ -118,19 +111,6 @@ class SharedExecutor {
     const nb::gil_scoped_release release;
     const std::lock_guard lock(mutex_);
     return work();
-  }
-
-  Feed ToFeed(nb::handle key, nb::handle value, std::vector<nb::object>& owners) const {
-    VarRef ref = ToVarRef(key);
-    const auto var = [&] { return ref.var ? ref.var : program_.var(ref.name); };
-    const auto dtype = IsArray(value) ? std::optional<DType>() : var().dtype();
-    try {
-      BorrowedArray array = BorrowArray(value, dtype);
-      owners.push_back(std::move(array.owner));
-      return {std::move(ref), std::move(array.tensor)};
-    } catch (const Error&) {
-      RethrowAt("the feed for " + Quoted(var().name()));
-    }
   }
 
   const Program program_;

@@ -16,6 +16,10 @@ TABLE = torch_math.TABLE | torch_shape.TABLE | torch_nn.TABLE | torch_images.TAB
 NO_COUNTERPART = {
     **dict.fromkeys(("bernoulli", "normal", "uniform", "random_key"), "another generator"),
     **dict.fromkeys(("data_norm", "fill_constant_batch_size_like"), "Paddle's own"),
+    **dict.fromkeys(("all_gather", "all_reduce", "broadcast", "process_rank"), "ranks_test.py"),
+    **dict.fromkeys(("all_reduce_start", "all_reduce_finish"), "the halves of all_reduce"),
+    "accuracy": "PyTorch has no metrics",
+    "all_gather_sized": "a part of all_gather",
     "first_occurrence": "a part of sparse_adagrad",
     "hardswish_slope": "a part of hardswish's gradient",
     "merge_rows": "a part of sparse_adagrad",

@@ -33,7 +33,24 @@ def onednn_linear() -> Callable[..., Any]:
     return apply
 
 
-def torch_step(work: Workload, compiled: bool = False, onednn: bool = False) -> Step:
+def distribute(forward: Callable[..., Any], params: dict[str, Any]) -> Callable[..., Any]:
+    """`forward` under DistributedDataParallel, in the process group that has been started."""
+
+    class Model(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.values = torch.nn.ParameterList(params.values())
+
+        def forward(self, _: Any) -> Any:
+            return forward(params)
+
+    model = torch.nn.parallel.DistributedDataParallel(Model(), gradient_as_bucket_view=True)
+    return lambda _: model(None)
+
+
+def torch_step(
+    work: Workload, compiled: bool = False, onednn: bool = False, distributed: bool = False
+) -> Step:
     def attention(q: Any, k: Any, v: Any) -> Any:
         heads_first = (part.transpose(1, 2) for part in (q, k, v))
         return F.scaled_dot_product_attention(*heads_first, is_causal=True).transpose(1, 2)
@@ -66,7 +83,7 @@ def torch_step(work: Workload, compiled: bool = False, onednn: bool = False) -> 
         split=lambda x, parts: x.chunk(parts, -1),
         fold=lambda cell, state, xs: reduce(cell, xs.unbind(0), state),
     )
-    params = {name: torch.tensor(value, requires_grad=True) for name, value in work.params.items()}
+    params = {name: torch.nn.Parameter(torch.tensor(value)) for name, value in work.params.items()}
     batch = {name: torch.tensor(value) for name, value in work.batch.items()}
     options = {"lr": work.learning_rate, "fused": not work.table}
     if work.optimizer == "adam":
@@ -80,6 +97,8 @@ def torch_step(work: Workload, compiled: bool = False, onednn: bool = False) -> 
 
     if compiled:
         forward = torch.compile(forward)
+    if distributed:
+        forward = distribute(forward, params)
 
     def step() -> float:
         optimizer.zero_grad()

@@ -15,7 +15,7 @@ DECLARE_string(plugin);
 DEFINE_string(
     cases, "",
     "Files of text cases to run, separated by commas. Then only named operators are checked too.");
-DEFINE_uint64(seed, 0, "The seed of the random values. OPGRAD_SEED also sets it.");
+DEFINE_uint64(seed, 0, "The seed of the random values. For check, OPGRAD_SEED also sets it.");
 DEFINE_int32(seeds, 1, "How many seeds to try, counting up from --seed.");
 DEFINE_string(junit, "", "Also writes the results to this file, as JUnit XML.");
 DEFINE_int32(jobs, 0, "How many processes to run at a time; 0 for one a core.");

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "opgrad/framework/io/program_file.h"
 #include "opgrad/framework/io/tensor_file.h"
@@ -45,29 +46,69 @@ Tensor FromJson(const json& value) {
   return integers ? read(int64_t{}) : read(double{});
 }
 
-Feed ParseFeed(const Program& program, const std::string& argument) {
-  const size_t equals = argument.find('=');
-  OPGRAD_REQUIRE(equals != std::string::npos, Quoted(argument), " is not a feed. Write NAME=FILE, ",
-                 "or NAME='[1, 2]'.");
-  const Var var = program.var(argument.substr(0, equals));
-  const std::string text = argument.substr(equals + 1);
-  try {
-    const bool is_json = text.starts_with('[') || json::accept(text);
-    return {var, (is_json ? FromJson(json::parse(text)) : LoadTensor(text)).Exactly(var.dtype())};
-  } catch (...) {
-    RethrowAt(StrCat("feed ", Quoted(var.name())));
+// A file, or FILE:NAME for one array of a file that holds several.
+Tensor LoadArray(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  std::error_code ignored;
+  if (colon == std::string::npos || std::filesystem::exists(text, ignored) ||
+      !std::filesystem::exists(text.substr(0, colon), ignored)) {
+    return LoadTensor(text);
   }
+  const std::string path = text.substr(0, colon), wanted = text.substr(colon + 1);
+  std::vector<std::string> names;
+  for (const auto& [name, value] : LoadTensors(path)) {
+    if (name == wanted) return value;
+    names.push_back(name);
+  }
+  Fail(Quoted(path), " has no array ", Quoted(wanted), ".", Suggest(wanted, names));
+}
+
+NamedArray ReadArray(const std::string& name, const std::string& text) try {
+  const bool is_json = text.starts_with('[') || json::accept(text);
+  return {name, is_json ? FromJson(json::parse(text)) : LoadArray(text)};
+} catch (...) {
+  RethrowAt(StrCat("feed ", Quoted(name)));
 }
 
 }  // namespace
 
+std::vector<NamedArray> ReadArrays(std::span<const std::string> entries) {
+  std::vector<NamedArray> arrays;
+  for (const std::string& entry : entries) {
+    std::error_code ignored;
+    const size_t equals = entry.find('=');
+    if (equals != std::string::npos && !std::filesystem::exists(entry, ignored)) {
+      arrays.push_back(ReadArray(entry.substr(0, equals), entry.substr(equals + 1)));
+      continue;
+    }
+    try {
+      for (const auto& [name, value] : LoadTensors(entry)) arrays.push_back({name, value, true});
+    } catch (...) {
+      RethrowAt(StrCat(Quoted(entry), " is neither NAME=FILE, nor NAME='[1, 2]', nor a file of ",
+                       "named arrays"));
+    }
+  }
+  return arrays;
+}
+
+std::vector<Feed> ToFeeds(const Program& program, const std::vector<NamedArray>& arrays) {
+  std::vector<Feed> feeds;
+  for (const auto& [name, value, spare] : arrays) {
+    if (spare && std::ranges::count(program.inputs(), name, &Var::name) == 0) continue;
+    const Var var = program.var(name);
+    try {
+      feeds.push_back({var, value.Exactly(var.dtype())});
+    } catch (...) {
+      RethrowAt(StrCat("feed ", Quoted(name)));
+    }
+  }
+  return feeds;
+}
+
 FedProgram LoadProgramAndFeeds(const Invocation& invocation) {
   OPGRAD_REQUIRE(!invocation.arguments.empty(), "PROGRAM is missing. See --help.");
-  FedProgram fed{LoadProgram(invocation.arguments[0])};
-  for (size_t i = 1; i < invocation.arguments.size(); ++i) {
-    fed.feeds.push_back(ParseFeed(fed.program, invocation.arguments[i]));
-  }
-  return fed;
+  const Program program = LoadProgram(invocation.arguments[0]);
+  return {program, ToFeeds(program, ReadArrays(std::span(invocation.arguments).subspan(1)))};
 }
 
 }  // namespace opgrad::cli

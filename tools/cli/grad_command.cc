@@ -6,7 +6,9 @@
 #include "opgrad/framework/io/program_file.h"
 #include "opgrad/tools/cli/command.h"
 
-DEFINE_string(loss, "", "The scalar variable to differentiate.");
+DEFINE_string(
+    loss, "",
+    "The scalar variable to differentiate. train also takes an operator, such as cross_entropy.");
 DEFINE_string(no_grad, "", "Variables that no gradient flows to or through.");
 DEFINE_string(wrt, "",
               "The variables that get gradients; by default, float inputs and parameters.");

@@ -35,7 +35,7 @@ void PrintHelp(const Command& command) {
   for (const std::string& name : FlagsOf(command)) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
     const bool has_default = !flag.default_value.empty() && flag.type != "bool";
-    fmt::print("  --{:18}{}\n", name + (has_default ? "=" + flag.default_value : ""),
+    fmt::print("  --{:23}{}\n", name + (has_default ? "=" + flag.default_value : ""),
                name == "v" ? "1 explains each plan on standard error." : flag.description);
   }
   fmt::print("\nExample:\n  {}\n", command.example);

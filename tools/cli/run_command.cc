@@ -3,14 +3,19 @@
 #include <filesystem>
 
 #include "opgrad/framework/graph/graph.h"
-#include "opgrad/framework/io/tensor_file.h"
+#include "opgrad/framework/io/checkpoint.h"
+#include "opgrad/operators/train/batches.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/cli/feed_argument.h"
+#include "opgrad/tools/cli/predictions.h"
 
+DECLARE_string(checkpoint);
+DECLARE_int64(batch_size);
 DEFINE_string(fetch, "",
               "The variables to compute. By default, run takes those that nothing reads.");
 DEFINE_string(out, "", "A folder to write each result to as NAME.npy, instead of printing it.");
-DEFINE_bool(inference, false, "Runs dropout, batch norm and the like in test mode.");
+DEFINE_bool(inference, false,
+            "Runs dropout, batch norm and the like in test mode. --checkpoint implies it.");
 
 namespace opgrad::cli {
 namespace {
@@ -40,13 +45,45 @@ std::string FileNameFor(std::string_view name) {
   return file + ".npy";
 }
 
+Vars Results(const Program& program, const std::vector<Feed>& feeds) {
+  if (!FLAGS_fetch.empty()) return VarsNamed(program, FLAGS_fetch);
+  Vars fed;
+  for (const Feed& feed : feeds) fed.push_back(feed.var.var);
+  const Vars predictions = FLAGS_checkpoint.empty() ? Vars() : Predictions(program, fed);
+  return predictions.empty() ? Unread(program) : predictions;
+}
+
+std::vector<Tensor> RunInBatches(Executor& executor, Batches batches, const Vars& fetches) {
+  OPGRAD_REQUIRE(FLAGS_batch_size > 0, "--batch_size must be at least 1.");
+  std::vector<Tensor> joined;
+  for (int64_t begin = 0, end = 0; begin < batches.rows(); begin = end) {
+    end = begin + std::min(FLAGS_batch_size, batches.rows() - begin);
+    const std::vector<Tensor> parts = executor.Run(batches.Take(begin, end), fetches, Updates({}));
+    for (size_t i = 0; i < parts.size(); ++i) {
+      Shape shape = parts[i].shape();
+      OPGRAD_REQUIRE(shape.rank() > 0 && shape[0] == end - begin, Quoted(fetches[i].name()), " is ",
+                     shape, " for ", end - begin, " rows, so its batches cannot be joined.");
+      shape[0] = batches.rows();
+      if (begin == 0) joined.emplace_back(parts[i].dtype(), shape);
+      joined[i].Rows(begin, end).CopyFrom(parts[i]);
+    }
+  }
+  return joined;
+}
+
 int RunProgram(const Invocation& invocation) {
   const auto [program, feeds] = LoadProgramAndFeeds(invocation);
-  const Vars fetches = FLAGS_fetch.empty() ? Unread(program) : VarsNamed(program, FLAGS_fetch);
+  const Vars fetches = Results(program, feeds);
   OPGRAD_REQUIRE(!fetches.empty(), "the program has no result. Name one with --fetch=NAME.");
 
-  Executor executor(FLAGS_inference ? program.ForInference() : program, {}, ExecutorFlags());
-  const std::vector<Tensor> results = executor.Run(feeds, fetches, Updates({}));
+  const Scope scope;
+  const bool trained = !FLAGS_checkpoint.empty();
+  if (trained) LoadCheckpoint(program, scope, FLAGS_checkpoint, {.allow_extra = true});
+  const bool inference = FlagIsGiven("inference") ? FLAGS_inference : trained;
+  Executor executor(inference ? program.ForInference() : program, scope, ExecutorFlags());
+  const std::vector<Tensor> results = FlagIsGiven("batch_size")
+                                          ? RunInBatches(executor, {program, feeds}, fetches)
+                                          : executor.Run(feeds, fetches, Updates({}));
   if (!FLAGS_out.empty()) std::filesystem::create_directories(FLAGS_out);
   for (size_t i = 0; i < results.size(); ++i) {
     const std::string path = std::filesystem::path(FLAGS_out) / FileNameFor(fetches[i].name());
@@ -60,9 +97,10 @@ int RunProgram(const Invocation& invocation) {
 const CommandRegistration kRun({
     .name = "run",
     .arguments = "PROGRAM [NAME=FILE | NAME='[1, 2]']...",
-    .summary = "Runs a program once on .npy or IDX files, or on numbers, and applies no update.",
-    .example = "opgrad run backward.pbtxt x=x.npy y='[[1], [0]]' --fetch=loss,w@GRAD",
-    .flags = {"fetch", "out", "inference", "check_finite", "backend", "threads"},
+    .summary = "Runs a program on arrays from files, or on numbers, and applies no update.",
+    .example = "opgrad run model.pbtxt x=x.npy --checkpoint=model.safetensors --out=predictions",
+    .flags = {"checkpoint", "fetch", "out", "inference", "batch_size", "backend", "threads",
+              "check_finite"},
     .run = RunProgram,
 });
 

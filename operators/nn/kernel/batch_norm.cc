@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "opgrad/operators/collective/communicator.h"
 #include "opgrad/operators/nn/kernel/channel_sweep.h"
 
 namespace opgrad {
@@ -12,17 +14,34 @@ namespace {
 struct Settings {
   explicit Settings(const OpInfo& op)
       : channels(op.shape("X")[op.Int("axis")]),
-        count(static_cast<double>(op.shape("X").count()) / channels),
+        count(static_cast<double>(op.shape("X").count()) / std::max<int64_t>(channels, 1)),
         fixed(HasFixedStatistics(op)),
+        unbiased(op.Bool("unbiased")),
         kept(fixed ? 1 : (op.Has("Mean") ? op.Float("momentum") : 0)),
-        divisor(op.Bool("unbiased") ? std::max(count - 1, 1.0) : count) {}
+        ranks(SyncsStatistics(op) ? &World() : nullptr) {}
+
+  // Turns a sum of `total` squares into the variance that is returned.
+  double Divisor(double total) const { return std::max(unbiased ? total - 1 : total, 1.0); }
+
+  void SumOverRanks(double* values, int64_t size) const {
+    if (ranks != nullptr) ranks->Sum(Tensor::Borrow(values, {size}));
+  }
 
   int64_t channels;
-  double count;  // Of values in a channel.
+  double count;  // Of values in a channel, on this rank.
   bool fixed;
-  double kept;     // The share of an old running value in the new one.
-  double divisor;  // Turns a sum of squares into the variance that is returned.
+  bool unbiased;
+  double kept;          // The share of an old running value in the new one.
+  Communicator* ranks;  // That share the batch, if any do.
 };
+
+// Nothing for an empty X. Its rank cannot leave the op to the body, which talks to the other ranks
+// in its own way.
+template <typename T>
+std::optional<ChannelSweep<T>> SweepOf(const KernelContext& k) {
+  if (k.shape("X").count() == 0) return std::nullopt;
+  return ChannelSweep<T>(k, k.shape("X"), k.Int("axis"));
+}
 
 // Leaves each channel's mean in `mean`, and the sum of squares around it in sweep.products().
 //
@@ -51,73 +70,110 @@ void MeasureBatch(const ChannelSweep<T>& sweep, const Settings& s, const T* x, T
   }
 }
 
+// Turns this rank's means and sums of squares into those of all ranks, and returns their count.
+// `sums` has room for one more than the channels.
+template <typename T>
+double JoinBatches(const Settings& s, T* mean, double* squares, double* sums) {
+  for (int64_t c = 0; c < s.channels; ++c) sums[c] = s.count * mean[c];
+  sums[s.channels] = s.count;
+  s.SumOverRanks(sums, s.channels + 1);
+  for (int64_t c = 0; c < s.channels; ++c) {
+    const double joint = sums[c] / std::max(sums[s.channels], 1.0), shift = mean[c] - joint;
+    squares[c] += s.count * shift * shift;
+    mean[c] = joint;
+  }
+  s.SumOverRanks(squares, s.channels);
+  return sums[s.channels];
+}
+
 }  // namespace
 
 template <typename T>
 Call BindBatchNorm(const KernelContext& k) {
-  if (k.shape("X").count() == 0) return {};
   const Settings s(k);
-  return [s, sweep = ChannelSweep<T>(k, k.shape("X"), k.Int("axis")), epsilon = k.Float("epsilon"),
-          x = k.Input<T>("X"), scale = k.Input<T>("Scale"), bias = k.Input<T>("Bias"),
-          old_mean = k.Input<T>("Mean"), old_variance = k.Input<T>("Variance"),
-          y = k.Output<T>("Y"), new_mean = k.Output<T>("MeanOut"),
-          new_variance = k.Output<T>("VarianceOut"), mean = k.Output<T>("SavedMean"),
-          inverse_std = k.Output<T>("SavedInverseStd"), slope = k.Scratch<T>(s.channels),
-          offset = k.Scratch<T>(s.channels)] {
-    if (!s.fixed) MeasureBatch(sweep, s, x.data(), mean.data());
+  if (s.count == 0 && s.ranks == nullptr) return {};
+  return [s, sweep = SweepOf<T>(k), epsilon = k.Float("epsilon"), x = k.Input<T>("X"),
+          scale = k.Input<T>("Scale"), bias = k.Input<T>("Bias"), old_mean = k.Input<T>("Mean"),
+          old_variance = k.Input<T>("Variance"), y = k.Output<T>("Y"),
+          new_mean = k.Output<T>("MeanOut"), new_variance = k.Output<T>("VarianceOut"),
+          mean = k.Output<T>("SavedMean"), inverse_std = k.Output<T>("SavedInverseStd"),
+          slope = k.Scratch<T>(s.channels), offset = k.Scratch<T>(s.channels),
+          squares = k.Scratch<double>(s.channels), sums = k.Scratch<double>(s.channels + 1)] {
+    if (!sweep) {
+      std::ranges::fill(mean, 0);
+      std::ranges::fill(squares, 0);
+    } else if (!s.fixed) {
+      MeasureBatch(*sweep, s, x.data(), mean.data());
+      std::copy_n(sweep->products(), s.channels, squares.data());
+    }
+    const double count =
+        s.ranks == nullptr ? s.count : JoinBatches(s, mean.data(), squares.data(), sums.data());
+    const double kept = count == 0 ? 1 : s.kept;
     for (int64_t c = 0; c < s.channels; ++c) {
       const auto running = [&](const Buffer<const T>& old, double batch) {
-        return old ? s.kept * old[c] + (1 - s.kept) * batch : batch;
+        return old ? kept * old[c] + (1 - kept) * batch : batch;
       };
       if (s.fixed) mean[c] = old_mean[c];
-      const double variance = s.fixed ? old_variance[c] : sweep.products()[c] / s.count;
+      const double variance = s.fixed ? old_variance[c] : squares[c] / std::max(count, 1.0);
       new_mean[c] = s.fixed ? mean[c] : running(old_mean, mean[c]);
-      new_variance[c] = s.fixed ? variance : running(old_variance, sweep.products()[c] / s.divisor);
+      new_variance[c] = s.fixed ? variance : running(old_variance, squares[c] / s.Divisor(count));
       inverse_std[c] = 1 / std::sqrt(variance + epsilon);
       slope[c] = scale ? inverse_std[c] * scale[c] : inverse_std[c];
       offset[c] = bias ? bias[c] : 0;
     }
-    sweep.Map(x.data(), nullptr, {mean.data(), slope.data(), offset.data()}, y.data());
+    if (sweep) sweep->Map(x.data(), nullptr, {mean.data(), slope.data(), offset.data()}, y.data());
   };
 }
 
 template <typename T>
 Call BindBatchNormGrad(const KernelContext& k) {
-  if (k.shape("X").count() == 0) return {};
   const Settings s(k);
+  if (s.count == 0 && s.ranks == nullptr) return {};
   const auto wanted = [&](std::string_view slot) {
     return k.Has(slot) && k.Wanted(slot) ? k.Output<T>(slot) : Buffer<T>(nullptr, 0);
   };
-  return [s, sweep = ChannelSweep<T>(k, k.shape("X"), k.Int("axis")), x = k.Input<T>("X"),
-          scale = k.Input<T>("Scale"), mean = k.Input<T>("SavedMean"),
-          inverse_std = k.Input<T>("SavedInverseStd"), dy = k.Input<T>("Y@GRAD"),
-          dnew_mean = k.Input<T>("MeanOut@GRAD"), dnew_variance = k.Input<T>("VarianceOut@GRAD"),
-          dx = wanted("X@GRAD"), dscale = wanted("Scale@GRAD"), dbias = wanted("Bias@GRAD"),
+  return [s, sweep = SweepOf<T>(k), x = k.Input<T>("X"), scale = k.Input<T>("Scale"),
+          mean = k.Input<T>("SavedMean"), inverse_std = k.Input<T>("SavedInverseStd"),
+          dy = k.Input<T>("Y@GRAD"), dnew_mean = k.Input<T>("MeanOut@GRAD"),
+          dnew_variance = k.Input<T>("VarianceOut@GRAD"), dx = wanted("X@GRAD"),
+          dscale = wanted("Scale@GRAD"), dbias = wanted("Bias@GRAD"),
           dold_mean = wanted("Mean@GRAD"), dold_variance = wanted("Variance@GRAD"),
           gain = k.Scratch<T>(s.channels), slope = k.Scratch<T>(s.channels),
-          offset = k.Scratch<T>(s.channels), zeros = k.Scratch<T>(s.channels)] {
+          offset = k.Scratch<T>(s.channels), zeros = k.Scratch<T>(s.channels),
+          shared = k.Scratch<double>(4 * s.channels + 1)] {
     const bool sums_needed = !s.fixed || dscale || dbias || dold_mean || dold_variance;
-    sweep.Reduce(x.data(), dy.data(), mean.data(), sums_needed ? sweep.rows() : 0);
+    if (sweep) sweep->Reduce(x.data(), dy.data(), mean.data(), sums_needed ? sweep->rows() : 0);
+    // The gradients of the statistics that normalised X, whichever those were, and of the new
+    // running ones. Every rank's X takes part in them.
+    double *dmean = shared.data(), *dvariance = dmean + s.channels;
+    double *dmean_out = dvariance + s.channels, *dvariance_out = dmean_out + s.channels;
+    double& count = dvariance_out[s.channels] = s.count;
     for (int64_t c = 0; c < s.channels; ++c) {
       const double r = inverse_std[c], g = scale ? r * scale[c] : r;
-      const double sum = sweep.sums()[c], product = sweep.products()[c];
-      // Of the statistics that normalised X, whichever those were.
-      const double dmean = -g * sum, dvariance = -0.5 * g * r * r * product;
+      const double sum = sweep ? sweep->sums()[c] : 0, product = sweep ? sweep->products()[c] : 0;
+      dmean[c] = -g * sum;
+      dvariance[c] = -0.5 * g * r * r * product;
+      dmean_out[c] = dnew_mean[c];
+      dvariance_out[c] = dnew_variance[c];
       if (dscale) dscale[c] = r * product;
       if (dbias) dbias[c] = sum;
-      if (dold_mean) dold_mean[c] = s.kept * dnew_mean[c] + (s.fixed ? dmean : 0);
-      if (dold_variance) dold_variance[c] = s.kept * dnew_variance[c] + (s.fixed ? dvariance : 0);
       gain[c] = g;
-      zeros[c] = 0;
-      slope[c] = 2 * (dvariance / s.count + (1 - s.kept) * dnew_variance[c] / s.divisor);
-      offset[c] = (dmean + (1 - s.kept) * dnew_mean[c]) / s.count;
     }
-    if (!dx) return;
+    s.SumOverRanks(shared.data(), shared.size());
+    const double kept = count == 0 ? 1 : s.kept;
+    for (int64_t c = 0; c < s.channels; ++c) {
+      if (dold_mean) dold_mean[c] = kept * dnew_mean[c] + (s.fixed ? dmean[c] : 0);
+      if (dold_variance) dold_variance[c] = kept * dnew_variance[c] + (s.fixed ? dvariance[c] : 0);
+      zeros[c] = 0;
+      slope[c] = 2 * (dvariance[c] / count + (1 - kept) * dvariance_out[c] / s.Divisor(count));
+      offset[c] = (dmean[c] + (1 - kept) * dmean_out[c]) / count;
+    }
+    if (!dx || !sweep) return;
     if (s.fixed) {
-      sweep.Map(dy.data(), nullptr, {zeros.data(), gain.data(), zeros.data()}, dx.data());
+      sweep->Map(dy.data(), nullptr, {zeros.data(), gain.data(), zeros.data()}, dx.data());
     } else {
-      sweep.Map(x.data(), dy.data(), {mean.data(), slope.data(), offset.data(), gain.data()},
-                dx.data());
+      sweep->Map(x.data(), dy.data(), {mean.data(), slope.data(), offset.data(), gain.data()},
+                 dx.data());
     }
   };
 }

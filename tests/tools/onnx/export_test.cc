@@ -44,7 +44,8 @@ std::vector<Tensor> RunModel(const ImportedModel& model, const Tensors& values) 
 bool IsKnownLimit(const std::string& error, bool sizes_known) {
   const auto says = [&](const char* text) { return error.find(text) != std::string::npos; };
   return says("draws random numbers") || says("is random while training") ||
-         says("of int64 has no counterpart") || (!sizes_known && says("needs to know"));
+         says("needs the other ranks") || says("of int64 has no counterpart") ||
+         (!sizes_known && says("needs to know"));
 }
 
 void ExpectRoundTrip(const testing::OpUse& use, const testing::UseProgram& program,

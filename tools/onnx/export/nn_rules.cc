@@ -87,6 +87,10 @@ Value Draw(const Op& /*op*/) {
   Fail("draws random numbers, which no ONNX runtime would repeat. Feed them as an input.");
 }
 
+Value Exchange(const Op& /*op*/) {
+  Fail("needs the other ranks of a job, which an ONNX runtime does not have.");
+}
+
 Value Dropout(const Op& op) {
   OPGRAD_REQUIRE(!op.Bool("training") || op.Float("p") == 0,
                  "is random while training. Export the program's ForInference().");
@@ -94,6 +98,9 @@ Value Dropout(const Op& op) {
 }
 
 const Rules kRules = {
+    {"all_gather_sized", Exchange},
+    {"all_reduce", Exchange},
+    {"broadcast", Exchange},
     {"batch_norm", BatchNorm},
     {"dropout", Dropout},
     {"gru", Gru},
