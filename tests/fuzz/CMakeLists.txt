@@ -1,7 +1,7 @@
 # Each NAME_fuzz.cc becomes a program of that name; see fuzz.h. With OPGRAD_SANITIZE it is a libFuzzer
 # target. In any build the test fuzz.NAME runs it on its seeds, so that they stay valid.
 
-add_library(fuzz_support STATIC fuzz.cc message_mutator.cc)
+add_library(fuzz_support STATIC exercise.cc fuzz.cc message_mutator.cc program_seeds.cc)
 target_link_libraries(fuzz_support PUBLIC opgrad::testing)
 target_compile_options(fuzz_support PUBLIC -O0)
 
@@ -24,7 +24,10 @@ foreach(source ${fuzz_sources})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   endif()
 endforeach()
-target_sources(program_fuzz PRIVATE program_mutator.cc program_seeds.cc)
+target_sources(program_fuzz PRIVATE program_mutator.cc)
+if(TARGET opgrad_onnx)
+  target_link_libraries(onnx_fuzz PRIVATE onnx_proto)
+endif()
 target_link_libraries(array_fuzz PRIVATE ZLIB::ZLIB)
 target_link_libraries(npz_fuzz PRIVATE ZLIB::ZLIB)
 
