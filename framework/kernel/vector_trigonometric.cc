@@ -13,6 +13,12 @@ HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
+template <class D, class V>
+HWY_INLINE V AtanhByLog(D d, V x) {
+  const V a = hn::Abs(x), log = Log1p(d, hn::Div(hn::Add(a, a), hn::Sub(hn::Set(d, 1), a)));
+  return hn::CopySign(hn::Mul(log, hn::Set(d, 0.5)), x);
+}
+
 OPGRAD_DEFINE_LOOP(Sin, 1, Sin(d, x), V x)
 OPGRAD_DEFINE_LOOP(Cos, 1, Cos(d, x), V x)
 OPGRAD_DEFINE_LOOP(Tan, 1, Tan(d, x), V x)
@@ -24,7 +30,7 @@ OPGRAD_DEFINE_LOOP(Sinh, 1, Sinh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Cosh, 1, Cosh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Asinh, 1, Asinh(d, x), V x)
 OPGRAD_DEFINE_LOOP(Acosh, 1, Acosh(d, x), V x)
-OPGRAD_DEFINE_LOOP(Atanh, 1, Atanh(d, x), V x)
+OPGRAD_DEFINE_LOOP(Atanh, 1, AtanhByLog(d, x), V x)
 
 }  // namespace
 }  // namespace opgrad::HWY_NAMESPACE

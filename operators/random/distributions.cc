@@ -20,7 +20,7 @@ Call BindDraw(const KernelContext& k, Stretch<T> stretch, DrawTile draw) {
   return BindRandomTiles(
       k, [=, out = k.Output<T>("Out")](RandomKey key, int64_t tile, int64_t first, int64_t count) {
         T standard[kRandomTile];
-        draw(key, tile, standard);
+        draw(key, tile, standard, count);
         std::transform(standard, standard + count, &out[first], [stretch](T value) {
           return std::min(stretch.offset + stretch.scale * value, stretch.most);
         });
@@ -28,8 +28,8 @@ Call BindDraw(const KernelContext& k, Stretch<T> stretch, DrawTile draw) {
 }
 
 template <typename T, void (*kDraw)(RandomKey, int64_t, int64_t, T*)>
-void PlainTile(RandomKey key, int64_t tile, T* out) {
-  kDraw(key, tile * kRandomTile, kRandomTile, out);
+void PlainTile(RandomKey key, int64_t tile, T* out, int64_t count) {
+  kDraw(key, tile * kRandomTile, count, out);
 }
 
 // Rounding must not reach `high`.
@@ -83,7 +83,9 @@ OPGRAD_REGISTER_OP(uniform)
       return BindDraw(k, UniformStretch<T>(k), PlainTile<T, DrawUniform<T>>);
     })
     .FastKernel([]<typename T>(const KernelContext& k) {
-      return BindDraw(k, UniformStretch<T>(k), DrawUniformTile<T>);
+      return BindDraw(k, UniformStretch<T>(k), [](RandomKey key, int64_t tile, T* out, int64_t) {
+        DrawUniformTile(key, tile, out);
+      });
     })
     .Example({}, {{"Out", Draw({2, 3})}}, {{"shape", {2, 3}}})
     .Sample({}, {{"shape", {3, 3001}}, {"low", -2.0}, {"dtype", DType::kFloat64}})

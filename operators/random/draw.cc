@@ -148,24 +148,25 @@ void DropTile(RandomKey key, int64_t tile, T p, T scale, const T* x, T* out, int
 }
 
 template <typename T>
-void DrawNormalTile(RandomKey key, int64_t tile, T* out) {
+void DrawNormalTile(RandomKey key, int64_t tile, T* out, int64_t count) {
   constexpr int64_t kPairs = kRandomTile / 2;
   double uniform[kRandomTile], radius[kPairs], angle[kPairs], logs[kPairs], cos[kPairs],
       sin[kPairs];
-  const auto apply = [](ElementLoop (*function)(DType), const void* from, double* to) {
-    function(DType::kFloat64)(&from, to, kPairs);
+  const int64_t pairs = (count + 1) / 2;
+  const auto apply = [pairs](ElementLoop (*function)(DType), const void* from, double* to) {
+    function(DType::kFloat64)(&from, to, pairs);
   };
   DrawUniformTile(key, tile, uniform);
-  for (int64_t i = 0; i < kPairs; ++i) {
+  for (int64_t i = 0; i < pairs; ++i) {
     radius[i] = 1 - uniform[2 * i];
     angle[i] = 2 * std::numbers::pi * uniform[2 * i + 1];
   }
   apply(vectorized::Log, radius, logs);
-  for (double& log : logs) log *= -2;
+  for (int64_t i = 0; i < pairs; ++i) logs[i] *= -2;
   apply(vectorized::Sqrt, logs, radius);
   apply(vectorized::Cos, angle, cos);
   apply(vectorized::Sin, angle, sin);
-  for (int64_t i = 0; i < kPairs; ++i) {
+  for (int64_t i = 0; i < pairs; ++i) {
     out[2 * i] = static_cast<T>(radius[i] * cos[i]);
     out[2 * i + 1] = static_cast<T>(radius[i] * sin[i]);
   }
@@ -173,8 +174,8 @@ void DrawNormalTile(RandomKey key, int64_t tile, T* out) {
 
 template void DrawUniformTile(RandomKey, int64_t, float*);
 template void DrawUniformTile(RandomKey, int64_t, double*);
-template void DrawNormalTile(RandomKey, int64_t, float*);
-template void DrawNormalTile(RandomKey, int64_t, double*);
+template void DrawNormalTile(RandomKey, int64_t, float*, int64_t);
+template void DrawNormalTile(RandomKey, int64_t, double*, int64_t);
 template void DropTile(RandomKey, int64_t, float, float, const float*, float*, int64_t);
 template void DropTile(RandomKey, int64_t, double, double, const double*, double*, int64_t);
 

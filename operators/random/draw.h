@@ -11,11 +11,12 @@ namespace opgrad {
 // Elements that are drawn at a time, which stay in the first-level cache.
 inline constexpr int64_t kRandomTile = 1024;
 
-// Write a tile of the numbers that DrawUniform and DrawNormal give, the latter to within rounding.
+// Write a tile of the numbers that DrawUniform and DrawNormal give, the latter to within rounding
+// and only as far as `count`.
 template <typename T>
 void DrawUniformTile(RandomKey key, int64_t tile, T* out);
 template <typename T>
-void DrawNormalTile(RandomKey key, int64_t tile, T* out);
+void DrawNormalTile(RandomKey key, int64_t tile, T* out, int64_t count);
 
 // out = uniform >= p ? x * scale : 0, for the first `count` elements of a tile.
 template <typename T>
