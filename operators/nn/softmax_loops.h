@@ -36,7 +36,8 @@ struct SoftmaxLoops {
 // The lines that are worth a thread. An exponential costs several copies, and so does starting on a
 // row.
 inline int64_t SoftmaxGrain(const Lines& lines) {
-  return kCheapGrain / 2 / (lines.length + (lines.inner == 1 ? 48 : 0) + 1);
+  return std::max(kCheapGrain / 2 / (lines.length + (lines.inner == 1 ? 48 : 0) + 1),
+                  lines.LeastToWrite());
 }
 
 }  // namespace opgrad

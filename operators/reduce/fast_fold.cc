@@ -1,9 +1,11 @@
 #include "opgrad/operators/reduce/fast_fold.h"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/reduce/reduction.h"
 
 namespace opgrad {
@@ -74,6 +76,33 @@ void RunPass(const Pass& pass, FoldLoop loop, int64_t element, const std::byte* 
   });
 }
 
+// The max or min of bools, which one element can decide.
+template <uint8_t kDecisive>
+void FoldTruths(const LineRange& range, const void* from, void* to) {
+  const auto* const x = static_cast<const uint8_t*>(from);
+  const int64_t length = range.length, stride = range.lines.inner;
+  for (BandWalk band(range, stride); band.Next();) {
+    uint8_t* const out = static_cast<uint8_t*>(to) + (band.line - range.begin);
+    const uint8_t* const first = x + band.start;
+    if (stride == 1) {
+      *out = std::memchr(first, kDecisive, length) != nullptr ? kDecisive : 1 - kDecisive;
+      continue;
+    }
+    RunWide([=, width = band.width] {
+      std::copy_n(first, width, out);
+      for (const uint8_t* row = first + stride; row < first + length * stride; row += stride) {
+#pragma omp simd
+        for (int64_t i = 0; i < width; ++i) out[i] = kDecisive ? out[i] | row[i] : out[i] & row[i];
+      }
+    });
+  }
+}
+
+FoldLoop LoopOf(Fold fold, DType dtype) {
+  if (dtype != DType::kBool) return VectorFoldLoop(fold, dtype);
+  return fold == Fold::kMax ? FoldTruths<1> : FoldTruths<0>;
+}
+
 }  // namespace
 
 Call BindFastFold(const KernelContext& k, Fold fold) {
@@ -86,14 +115,13 @@ Call BindFastFold(const KernelContext& k, Fold fold) {
   }
   results.push_back(k.Output<std::byte>("Out"));
   const bool sums = fold == Fold::kSumOfSquares || fold == Fold::kSumOfMagnitudes;
-  return
-      [=, first = VectorFoldLoop(fold, k.dtype()),
-       later = VectorFoldLoop(sums ? Fold::kSum : fold, k.dtype()), x = k.Input<std::byte>("X")] {
-        RunPass(passes[0], first, element, x.data(), results[0].data());
-        for (size_t i = 1; i < passes.size(); ++i) {
-          RunPass(passes[i], later, element, results[i - 1].data(), results[i].data());
-        }
-      };
+  return [=, first = LoopOf(fold, k.dtype()), later = LoopOf(sums ? Fold::kSum : fold, k.dtype()),
+          x = k.Input<std::byte>("X")] {
+    RunPass(passes[0], first, element, x.data(), results[0].data());
+    for (size_t i = 1; i < passes.size(); ++i) {
+      RunPass(passes[i], later, element, results[i - 1].data(), results[i].data());
+    }
+  };
 }
 
 }  // namespace opgrad

@@ -73,6 +73,10 @@ struct Choosing {
   }
 };
 
+// Highway's Iota fills an array each time, on some targets.
+template <typename T>
+inline constexpr T kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 // Where one vector lies in arrays of the Lines' shape. Its lanes go along one line, or across
 // several.
 template <typename T, class Lanes, bool kAlongLine>
@@ -89,7 +93,7 @@ struct Place {
   // Each lane's position along its line, and its entry in an array that has one for each.
   HWY_INLINE V Position() const {
     if constexpr (!kAlongLine) return row::Splat<T>(position);
-    return hn::Add(row::Splat<T>(lanes.at), hn::Iota(hn::ScalableTag<T>(), 0));
+    return hn::Add(row::Splat<T>(lanes.at), row::Whole<T>{0}.Load(kLaneNumbers<T>));
   }
   HWY_INLINE V LoadByPosition(const T* array) const {
     if constexpr (kAlongLine) return lanes.Load(array);

@@ -24,6 +24,10 @@ struct Lines {
   // How many lines hold about `elements`: the grain for ParallelFor.
   int64_t Holding(int64_t elements) const { return elements / std::max<int64_t>(length, 1); }
 
+  // The least grain for work that writes along the lines. Threads that cut short rows would fight
+  // over cache lines.
+  int64_t LeastToWrite() const { return std::min<int64_t>(inner, 64); }
+
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;

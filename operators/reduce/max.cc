@@ -40,7 +40,7 @@ void Extreme(OpBuilder& record) {
       })
       .template Kernel<kAnyDType>(
           []<typename T>(const KernelContext& k) { return BindPlainExtreme<T, kLargest>(k); })
-      .FastKernel([](const KernelContext& k) {
+      .template FastKernel<kFloats | DType::kBool>([](const KernelContext& k) {
         return BindFastFold(k, kLargest ? Fold::kMax : Fold::kMin);
       })
       .Gradient(ShareAmongWinners)

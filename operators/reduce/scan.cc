@@ -1,6 +1,7 @@
 // Operators that carry a value along one axis.
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/reduce/lines.h"
 #include "opgrad/operators/reduce/plain_fold.h"
 #include "opgrad/operators/reduce/reduce.h"
@@ -28,18 +29,22 @@ void ScanRange(const LineRange& range, bool reverse, State initial, Step step, T
       for (int64_t i = 0; i < range.length; ++i, at += stride) step(state, at, arrays...);
       continue;
     }
-    State states[kWidest];
-    std::fill_n(states, band.width, initial);
-    for (int64_t i = 0; i < range.length; ++i, at += stride) {
-      for (int64_t j = 0; j < band.width; ++j) step(states[j], at + j, arrays...);
-    }
+    RunWide([=, width = band.width, length = range.length] {
+      State states[kWidest];
+      std::fill_n(states, width, initial);
+      for (int64_t i = 0, first = at; i < length; ++i, first += stride) {
+#pragma omp simd
+        for (int64_t j = 0; j < width; ++j) step(states[j], first + j, arrays...);
+      }
+    });
   }
 }
 
 template <typename State, typename Step, typename... T>
 Call BindScan(const KernelContext& k, State initial, Step step, Buffer<T>... buffers) {
   return [=, lines = Lines::Along(k.shape("X"), ScanAxis(k)), reverse = k.Bool("reverse")] {
-    ParallelFor(lines.count(), lines.Holding(kCheapGrain), [&](int64_t begin, int64_t end) {
+    const int64_t grain = std::max(lines.Holding(kCheapGrain), lines.LeastToWrite());
+    ParallelFor(lines.count(), grain, [&](int64_t begin, int64_t end) {
       ScanRange({lines, begin, end}, reverse, initial, step, buffers.data()...);
     });
   };

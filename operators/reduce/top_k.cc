@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <span>
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/reduce/lines.h"
+#include "opgrad/operators/reduce/sort.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
@@ -36,33 +36,6 @@ auto OrderOf(T value) {
     return magnitude > std::bit_cast<Order>(std::numeric_limits<T>::infinity()) ? kLargest : number;
   } else {
     return static_cast<Order>(value);
-  }
-}
-
-struct Candidate {
-  bool operator<(const Candidate& other) const {
-    return key < other.key || (key == other.key && position < other.position);
-  }
-
-  int64_t key;  // The lower, the better.
-  int64_t position;
-};
-
-// Few candidates are sorted by counting what comes before each, since every branch of a sort would
-// be mispredicted. They are in the order of their positions.
-constexpr int64_t kFew = 24;
-void SortBest(std::span<Candidate> pool, int64_t k) {
-  if (std::ssize(pool) > kFew) {
-    std::nth_element(pool.begin(), pool.begin() + k - 1, pool.end());
-    return std::sort(pool.begin(), pool.begin() + k);
-  }
-  Candidate given[kFew];
-  std::ranges::copy(pool, given);
-  for (int64_t i = 0; i < std::ssize(pool); ++i) {
-    int64_t rank = 0;
-    for (int64_t j = 0; j < i; ++j) rank += given[j].key <= given[i].key ? 1 : 0;
-    for (int64_t j = i + 1; j < std::ssize(pool); ++j) rank += given[j].key < given[i].key ? 1 : 0;
-    pool[rank] = given[i];
   }
 }
 
@@ -104,8 +77,9 @@ Key FindBar(const Key* keys, int64_t length, int64_t k, Key* best) {
 
 // Lists the elements of a line that may be among the best k, and returns how many there are.
 template <typename T, typename Key>
-int64_t FindCandidates(const T* x, Lines lines, bool largest, int64_t k, Key* keys,
-                       Candidate* pool) {
+int64_t FindCandidates(const T* x, Lines lines, bool largest, int64_t k, Entries<Key> pool,
+                       Key* spare) {
+  Key* const keys = pool.keys;
   const Key flip = largest ? -1 : 0;
   if (lines.inner == 1) {
 #pragma omp simd
@@ -113,13 +87,13 @@ int64_t FindCandidates(const T* x, Lines lines, bool largest, int64_t k, Key* ke
   } else {
     for (int64_t i = 0; i < lines.length; ++i) keys[i] = OrderOf(x[i * lines.inner]) ^ flip;
   }
-  const Key bar = FindBar(keys, lines.length, k, keys + lines.length);
+  const Key bar = FindBar(keys, lines.length, k, spare);
   int64_t count = 0;
   for (int64_t i = 0; i < lines.length; ++i) {
-    pool[count].position = i;
+    pool.positions[count] = i;
     count += keys[i] <= bar ? 1 : 0;
   }
-  for (int64_t i = 0; i < count; ++i) pool[i].key = keys[pool[i].position];
+  for (int64_t i = 0; i < count; ++i) keys[i] = keys[pool.positions[i]];
   return count;
 }
 
@@ -129,21 +103,23 @@ Call BindSelection(const KernelContext& k) {
   const Lines lines = Lines::Along(k.shape("X"), SortedAxis(k));
   const Lines top = Lines::Along(k.shape("Indices"), SortedAxis(k));
   const int parts = PartCount(lines.count(), lines.Holding(kCheapGrain / 4));
+  const int64_t room = (lines.length + kAlignment - 1) / kAlignment * kAlignment;
   return [=, largest = k.Bool("largest"), x = k.Input<T>("X"), out = k.Output<int64_t>("Indices"),
-          keys = k.ThreadScratch<Key>(lines.length + GroupsFor(top.length)),
-          pools = k.ThreadScratch<Candidate>(lines.length)] {
+          keys = k.Scratch<Key>(2 * room * parts),
+          positions = k.Scratch<int64_t>(2 * room * parts)] {
     ParallelParts(parts, [&](int part) {
+      const Entries<Key> pool{&keys[2 * room * part], &positions[2 * room * part]};
+      const Entries<Key> spare{pool.keys + room, pool.positions + room};
       const int64_t end = PartBegin(lines.count(), parts, part + 1);
       for (int64_t line = PartBegin(lines.count(), parts, part); line < end; ++line) {
-        Candidate* const pool = pools[part];
-        size_t count = 0;
+        int64_t count = 0;
         RunWide([&] {
           count =
-              FindCandidates(&x[lines.Start(line)], lines, largest, top.length, keys[part], pool);
+              FindCandidates(&x[lines.Start(line)], lines, largest, top.length, pool, spare.keys);
         });
-        SortBest({pool, count}, top.length);
-        int64_t* positions = out.data() + top.Start(line);
-        for (int64_t i = 0; i < top.length; ++i) positions[i * top.inner] = pool[i].position;
+        const int64_t* const sorted = SortPositions(pool, spare, count);
+        int64_t* const best = out.data() + top.Start(line);
+        for (int64_t i = 0; i < top.length; ++i) best[i * top.inner] = sorted[i];
       }
     });
   };

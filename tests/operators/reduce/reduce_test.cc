@@ -156,16 +156,20 @@ TEST_P(ReduceTest, TopKPutsNanFirstAndKeepsTiesInOrder) {
 }
 
 TEST_P(ReduceTest, TopKAgreesWithAStableSort) {
-  const Tensor values =
-      testing::RandomTensor({DType::kInt32, {700}}, testing::KeyOf(0), Interval{-90, 90});
-  std::vector<int64_t> order(700);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](int64_t i) { return values.data<int32_t>()[i]; });
-  const Var x = Input("x", values, DType::kInt32, Shape{-1});
-  for (int parts : {700, 100, 7, 1}) {
-    EXPECT_EQ(Eval(TopK(x, x.size(0) / parts).indices).ToVector<int64_t>(),
-              std::vector(order.begin(), order.begin() + 700 / parts));
+  for (DType dtype : {DType::kInt32, DType::kInt64, DType::kFloat32, DType::kFloat64}) {
+    for (int64_t length : {1, 3, 7, 16, 29, 67, 250, 700}) {
+      const Tensor values =
+          testing::RandomTensor({dtype, {length}}, testing::KeyOf(length), Interval{-90, 90});
+      const std::vector<double> numbers = values.ToVector();
+      std::vector<int64_t> order(length);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return numbers[i]; });
+      const Var x = Input(StrCat(dtype, length), values, dtype, Shape{-1});
+      for (int parts : {700, 100, 7, 1}) {
+        EXPECT_EQ(Eval(TopK(x, x.size(0) / parts).indices).ToVector<int64_t>(),
+                  std::vector(order.begin(), order.begin() + length / parts));
+      }
+    }
   }
 }
 
