@@ -1,6 +1,5 @@
 #include "opgrad/framework/core/strided.h"
 
-#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -17,40 +16,10 @@ constexpr int kFrom = 0, kTo = 1;
 // A tile, in elements. Its source and its target fit the first-level cache together.
 constexpr int64_t kSide = 64, kArea = kSide * kSide;
 
-// An element of any dtype, which need not be aligned.
-template <size_t kSize>
-struct [[gnu::may_alias]] Bytes {
-  char bytes[kSize];
-};
-
-template <typename Visitor>
-void VisitElement(int64_t size, Visitor visit) {
-  if (size == 1) visit(Bytes<1>{});
-  if (size == 4) visit(Bytes<4>{});
-  if (size == 8) visit(Bytes<8>{});
-}
-
-// Takes the widest vector that the row fills. The last one overlaps the one before.
-template <int kBytes, typename T>
-void FillRow(T value, T* to, int64_t length) {
-  constexpr int64_t kLanes = kBytes / sizeof(T);
-  if (length < kLanes) {
-    if constexpr (kBytes > 16) return FillRow<kBytes / 2>(value, to, length);
-    for (int64_t i = 0; i < length; ++i) to[i] = value;
-    return;
-  }
-  using Word = std::conditional_t<sizeof(T) == 1, uint8_t,
-                                  std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
-  using Vector [[gnu::vector_size(kBytes)]] = Word;
-  const Vector values = Vector{} + std::bit_cast<Word>(value);
-  for (int64_t i = 0; i + kLanes < length; i += kLanes) std::memcpy(to + i, &values, kBytes);
-  std::memcpy(to + length - kLanes, &values, kBytes);
-}
-
 template <int kVectorBytes, typename T>
 void CopyRow(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t length) {
   if (from_step == 1 && to_step == 1) {
-    std::memcpy(to, from, length * sizeof(T));
+    MoveRow<kVectorBytes>(from, to, length);
   } else if (from_step == 0 && to_step == 1) {
     FillRow<kVectorBytes>(*from, to, length);
   } else if (from_step == -1 && to_step == 1) {

@@ -9,6 +9,16 @@
 namespace opgrad {
 namespace {
 
+// Everything comes by value, since the compiler must assume that a copy changes all other memory.
+template <typename Index, typename Copy>
+[[gnu::noinline]] void GatherRows(Copy copy, int64_t bytes, const std::byte* rows, int64_t size,
+                                  const Index* places, int64_t count, std::byte* to) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) {
+    copy(rows + NormalizeIndex(places[i], size) * bytes, to + i * bytes);
+  }
+}
+
 template <typename Index>
 Call BindGather(const KernelContext& k) {
   const AroundAxis around(k.shape("X"), k.Int("axis"));
@@ -16,15 +26,12 @@ Call BindGather(const KernelContext& k) {
           index = k.Input<Index>("Index"), out = k.Output<std::byte>("Out")] {
     const int64_t count = index.size(), grain = kCheapGrain / (around.inner + 3);
     ParallelFor(around.outer * count, grain, [&](int64_t begin, int64_t end) {
-      // Captured by value, since the compiler must assume that a copy changes anything else.
-      VisitRowCopy(bytes, [=, size = around.size, from = x.data(), places = index.data(),
-                           to = out.data()](auto copy) {
+      VisitRowCopy(bytes, [&](auto copy) {
         for (int64_t block = begin / count; block * count < end; ++block) {
-          const std::byte* rows = from + block * size * bytes;
-          const int64_t first = block * count, last = std::min(end, first + count);
-          for (int64_t i = std::max(begin, first); i < last; ++i) {
-            copy(rows + NormalizeIndex(places[i - first], size) * bytes, to + i * bytes);
-          }
+          const int64_t first = std::max(begin, block * count);
+          GatherRows(copy, bytes, x.data() + block * around.size * bytes, around.size,
+                     &index[first - block * count], std::min(end, (block + 1) * count) - first,
+                     &out[first * bytes]);
         }
       });
     });

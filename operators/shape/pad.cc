@@ -73,7 +73,7 @@ Call BindConstant(const KernelContext& k) {
   for (int axis = 0; axis < before.rank(); ++axis) {
     inside = inside.Narrow(axis, before[axis], k.shape("X")[axis]);
   }
-  return WindowKernel(k).Embed(inside, k.Float("value"));
+  return BindEmbedding(k, inside, k.Float("value"));
 }
 
 // Writes the result a row at a time, where a row is the last padded axis and all after it.

@@ -20,8 +20,15 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
     return std::max<int64_t>(std::min(index[i], around.size - 1), 0);
   };
   if (around.inner == 1 && first <= 0 && end >= around.size) {
+    // Each update of a long line misses the cache, and the processor looks ahead only so far.
+    constexpr int64_t kAhead = 64, kCached = (1 << 20) / sizeof(T);
+    int64_t i = 0;
+    for (; around.size > kCached && i + kAhead < count; ++i) {
+      __builtin_prefetch(out + place_of(i + kAhead), 1);
+      out[place_of(i)] = merge(out[place_of(i)], updates[i]);
+    }
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) {
+    for (; i < count; ++i) {
       int64_t place = index[i];
       if (static_cast<uint64_t>(place) >= around.size) [[unlikely]] {
         place = place_of(i);
@@ -68,10 +75,15 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
 template <typename T, typename Merge>
 Call BindScatter(const KernelContext& k, Merge merge) {
   const AroundAxis around(k.shape("X"), k.Int("axis"));
+  // Zeros or a slice need not be written out first, only to be copied.
+  const Strides packed = PackedStrides(k.shape("X")), *const offered = k.OfferedStrides("X");
+  const bool strided = offered != nullptr && ((*offered)[-1] == 0 || (*offered)[-1] == 1);
+  if (strided) k.TakeStrides("X");
+  const StridedCopy copy(k.type("X"), strided ? *offered : packed, packed);
   return [=, x = k.Input<T>("X"), index = k.Input<int64_t>("Index"),
           updates = k.Input<T>("Updates"), out = k.Output<T>("Out")] {
     const int64_t size = around.size, inner = around.inner;
-    const int64_t copied = x.data() == out.data() ? 0 : x.size();
+    const int64_t copied = x.data() == out.data() ? 0 : out.size();
     // Threads that share a block each read all of Index, which long rows or a long copy pay for.
     const int64_t unit = inner < 8 && index.size() > copied / 32 ? size : 1;
     const int64_t units = around.outer * size / unit;
@@ -80,7 +92,7 @@ Call BindScatter(const KernelContext& k, Merge merge) {
     ParallelParts(threads, [&](int thread) {
       const int64_t begin = PartBegin(units, threads, thread) * unit;
       const int64_t end = PartBegin(units, threads, thread + 1) * unit;
-      if (copied > 0) std::copy_n(&x[begin * inner], (end - begin) * inner, &out[begin * inner]);
+      if (copied > 0) copy.Gather(x.data(), begin * inner, end * inner, &out[begin * inner]);
       for (int64_t block = begin / size; block * size < end; ++block) {
         const int64_t first = block * size;
         MergeRows(around, index.data(), index.size(), updates.data() + block * index.size() * inner,

@@ -108,7 +108,7 @@ OPGRAD_REGISTER_OP(unslice)
       return op.shape("Like");
     })
     .Kernel<kAnyDType>([](const KernelContext& k) -> Call {
-      return WindowKernel(k).Embed(SlicedWindow(k, k.shape("Out")), 0);
+      return BindEmbedding(k, SlicedWindow(k, k.shape("Out")), 0);
     })
     .Gradient([](const GradContext& op, Var dy) {
       return Slice(dy, op.Ints("axes"), op.SizesAttr("starts"), op.SizesAttr("stops"),

@@ -33,22 +33,23 @@ Var FlatPlaces(const OpContext& op) {
 // Pairs each element of the result with its element of X.
 class Pairing {
  public:
-  // Threads share out an axis along which X moves, so no two of them meet in X.
-  explicit Pairing(const OpInfo& op)
+  // If X's side is written, threads share out an axis along which it moves, so that no two of them
+  // meet there.
+  Pairing(const OpInfo& op, bool writes_x)
       : size_(op.shape("X")[op.Int("axis")]), step_(PackedStrides(op.shape("X"))[op.Int("axis")]) {
     const Shape shape = ShapeAlongAxis(op);
-    Strides x(PackedStrides(op.shape("X")));
-    int shared = 0;
-    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-      if (axis == NormalizeAxis(op.Int("axis"), shape.rank()) || op.shape("X")[axis] == 1) {
-        x[axis] = 0;
-      } else if (x[shared] == 0 || shared < axis || shape[axis] >= ThreadCount()) {
-        shared = axis;
-      }
+    Strides x = BroadcastStrides(op.shape("X"), shape);
+    x[op.Int("axis")] = 0;
+    int shared = 0, parts = 1;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (writes_x && x[axis] == 0) continue;
+      // Threads that cut short rows would fight over cache lines.
+      constexpr int64_t kShortestShare = 64;
+      const int64_t most =
+          std::min(shape.Slice(axis, shape.rank()).count() / kShortestShare, shape[axis]);
+      const auto count = std::min<int64_t>(PartCount(shape.count(), kCheapGrain / 2), most);
+      if (count > parts) shared = axis, parts = static_cast<int>(count);
     }
-    const int64_t places = x[shared] == 0 ? 1 : shape[shared];
-    const auto parts =
-        static_cast<int>(std::min<int64_t>(PartCount(shape.count(), kCheapGrain / 2), places));
     const std::array strides = {x, BroadcastStrides(op.shape("Index"), shape),
                                 PackedStrides(shape)};
     for (int part = 0; part < parts; ++part) {
@@ -64,13 +65,8 @@ class Pairing {
   // Calls visit(offset in X, offset in the result), which it copies.
   template <typename Index, typename Visitor>
   void ForEach(const Index* index, Visitor visit) const {
-    ParallelParts(static_cast<int>(shares_.size()), [&](int part) {
-      const Share& share = shares_[part];
-      share.walk.ForEachRow(0, share.walk.count(), [&](auto at, int64_t length) {
-        for (size_t i = 0; i < at.size(); ++i) at[i] += share.start[i];
-        VisitRow(at, share.walk.steps(), length, index, visit);
-      });
-    });
+    ParallelParts(static_cast<int>(shares_.size()),
+                  [&](int part) { VisitShare(shares_[part], size_, step_, index, visit); });
   }
 
  private:
@@ -82,20 +78,25 @@ class Pairing {
   };
 
   template <typename Index, typename Visitor>
-  [[gnu::noinline]] void VisitRow(Offsets at, Offsets steps, int64_t length, const Index* index,
-                                  Visitor visit) const {
-    const int64_t size = size_, step = step_;
-    if (steps == Offsets{0, 1, 1} && step == 1) {
+  [[gnu::noinline, gnu::flatten]] static void VisitShare(const Share& share, int64_t size,
+                                                         int64_t step, const Index* index,
+                                                         Visitor visit) {
+    const auto walk = [&](int64_t x_step, int64_t index_step, int64_t out_step, int64_t jump) {
+      share.walk.ForEachRow(0, share.walk.count(), [&](const Offsets& at, int64_t length) {
+        const int64_t x = share.start[0] + at[0], out = share.start[2] + at[2];
+        const Index* const places = index + share.start[1] + at[1];
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < length; ++i) {
-        visit(at[0] + NormalizeIndex(index[at[1] + i], size), at[2] + i);
-      }
-      return;
-    }
-    for (int64_t i = 0; i < length; ++i) {
-      visit(at[0] + i * steps[0] + NormalizeIndex(index[at[1] + i * steps[1]], size) * step,
-            at[2] + i * steps[2]);
-    }
+        for (int64_t i = 0; i < length; ++i) {
+          visit(x + i * x_step + NormalizeIndex(places[i * index_step], size) * jump,
+                out + i * out_step);
+        }
+      });
+    };
+    // The usual steps are compiled in.
+    const Offsets steps = share.walk.steps();
+    if (steps == Offsets{0, 1, 1} && step == 1) return walk(0, 1, 1, 1);
+    if (steps == Offsets{1, 1, 1}) return walk(1, 1, 1, step);
+    walk(steps[0], steps[1], steps[2], step);
   }
 
   int64_t size_, step_;  // Of the indexed axis.
@@ -104,7 +105,7 @@ class Pairing {
 
 template <typename T, typename Index>
 Call BindTake(const KernelContext& k) {
-  return [pairing = Pairing(k), x = k.Input<T>("X"), index = k.Input<Index>("Index"),
+  return [pairing = Pairing(k, false), x = k.Input<T>("X"), index = k.Input<Index>("Index"),
           out = k.Output<T>("Out")] {
     pairing.ForEach(index.data(), [from = x.data(), to = out.data()](
                                       int64_t source, int64_t place) { to[place] = from[source]; });
@@ -113,7 +114,7 @@ Call BindTake(const KernelContext& k) {
 
 template <typename T, typename Index>
 Call BindPutBack(const KernelContext& k) {
-  return [pairing = Pairing(k), index = k.Input<Index>("Index"), dy = k.Input<T>("Out@GRAD"),
+  return [pairing = Pairing(k, true), index = k.Input<Index>("Index"), dy = k.Input<T>("Out@GRAD"),
           dx = k.Output<T>("X@GRAD")] {
     ParallelFor(dx.size(), kCheapGrain,
                 [&](int64_t begin, int64_t end) { std::fill_n(&dx[begin], end - begin, T{0}); });

@@ -21,12 +21,17 @@ Call BindTriangle(const KernelContext& k) {
   return [=, width = columns * size, x = k.Input<std::byte>("X"),
           out = k.Output<std::byte>("Out")] {
     ParallelFor(x.size() / width, kCheapGrain / columns, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin, row = begin % rows; i < end;
-           ++i, row = row + 1 < rows ? row + 1 : 0) {
-        const int64_t left = std::clamp<int64_t>(first_edge + row, 0, columns) * size;
-        const int64_t kept = i * width + (kLower ? 0 : left), bytes = kLower ? left : width - left;
+      for (int64_t i = begin, row = begin % rows; i < end;) {
+        // Rows that the diagonal does not cross are alike, and are taken together.
+        const int64_t edge = first_edge + row;
+        const int64_t alike = edge >= columns ? rows - row : std::max<int64_t>(1 - edge, 1);
+        const int64_t count = std::min({alike, rows - row, end - i}), all = count * width;
+        const int64_t left = count * std::clamp<int64_t>(edge, 0, columns) * size;
+        const int64_t kept = i * width + (kLower ? 0 : left), bytes = kLower ? left : all - left;
         std::memcpy(out.data() + kept, x.data() + kept, bytes);
-        std::memset(out.data() + i * width + (kLower ? left : 0), 0, width - bytes);
+        std::memset(out.data() + i * width + (kLower ? left : 0), 0, all - bytes);
+        i += count;
+        row = row + count < rows ? row + count : 0;
       }
     });
   };

@@ -2,7 +2,35 @@
 
 #include <utility>
 
+#include "opgrad/framework/core/row_copy.h"
+#include "opgrad/framework/core/wide.h"
+
 namespace opgrad {
+namespace {
+
+// Writes elements [begin, end) of a solid block, and the gap before each row, so that the result is
+// written once and in order. The block starts at `first` of the result's `total` elements.
+template <typename T>
+void EmbedRows(const StridedWalk<1>& block, int64_t begin, int64_t end, int64_t first,
+               int64_t total, T filler, const T* x, T* out) {
+  int64_t start = 0;
+  if (begin > 0) {
+    block.ForEachRow(begin - 1, begin, [&](const auto& at, int64_t) { start = first + at[0] + 1; });
+  }
+  RunWide([=, &block]<int kBytes>() {
+    const T* from = x + begin;
+    int64_t next = start;
+    block.ForEachRow(begin, end, [&](const auto& at, int64_t length) {
+      const int64_t place = first + at[0];
+      FillRow<kBytes>(filler, out + next, place - next);
+      MoveRow<kBytes>(from, out + place, length);
+      from += length, next = place + length;
+    });
+    if (end == block.count()) FillRow<kBytes>(filler, out + next, total - next);
+  });
+}
+
+}  // namespace
 
 WindowKernel::WindowKernel(const KernelContext& k, int output)
     : type_(k.type("Out", output)),
@@ -10,7 +38,10 @@ WindowKernel::WindowKernel(const KernelContext& k, int output)
       out_(k.Output<std::byte>("Out", output)) {}
 
 WindowKernel& WindowKernel::Copy(const Window& from, const Window& to) {
-  Add(copies_, from, to);
+  if (to.shape.count() == 0) return *this;
+  const int64_t size = SizeOf(type_.dtype);
+  copies_.push_back({StridedCopy({type_.dtype, to.shape}, from.strides, to.strides),
+                     from.offset * size, to.offset * size});
   return *this;
 }
 
@@ -37,41 +68,35 @@ WindowKernel& WindowKernel::Assemble(const Window& from,
   return *this;
 }
 
-WindowKernel& WindowKernel::Embed(const Window& to, double value) {
-  value_ = Tensor::Of(value, type_.dtype);
-  Window rest(type_.shape);
-  if (to.shape.count() == 0 || to.strides != rest.strides) {
-    Fill(rest);
-  } else {
-    // A solid block leaves only its margins to fill, so each element is written once.
-    for (int axis = 0; axis < to.shape.rank(); ++axis) {
-      const int64_t first = to.offset / rest.strides[axis] % type_.shape[axis];
-      const int64_t end = first + to.shape[axis];
-      Fill(rest.Narrow(axis, 0, first));
-      Fill(rest.Narrow(axis, end, type_.shape[axis] - end));
-      rest = rest.Narrow(axis, first, to.shape[axis]);
-    }
-  }
-  return Copy(Window(to.shape), to);
-}
-
 void WindowKernel::operator()() const {
-  for (const Move& fill : fills_) fill.copy(value_.raw_data(), out_.data() + fill.to_byte);
-  for (const Move& move : copies_)
+  for (const Move& move : copies_) {
     move.copy(x_.data() + move.from_byte, out_.data() + move.to_byte);
+  }
 }
 
-void WindowKernel::Add(std::vector<Move>& moves, const Window& from, const Window& to) const {
-  if (to.shape.count() == 0) return;
-  const int64_t size = SizeOf(type_.dtype);
-  moves.push_back({StridedCopy({type_.dtype, to.shape}, from.strides, to.strides),
-                   from.offset * size, to.offset * size});
-}
-
-void WindowKernel::Fill(const Window& to) {
-  Window everywhere(to.shape);
-  everywhere.strides = BroadcastStrides({}, to.shape);
-  Add(fills_, everywhere, to);
+Call BindEmbedding(const KernelContext& k, const Window& to, double value) {
+  const TensorType& type = k.type("Out");
+  const Tensor filler = Tensor::Of(value, type.dtype);
+  const Buffer<std::byte> out = k.Output<std::byte>("Out");
+  const StridedWalk<1> walk(to.shape, {to.strides});
+  const bool solid = to.strides == PackedStrides(type.shape) && walk.steps()[0] == 1;
+  if (!solid || 4 * walk.count() < type.shape.count()) {
+    const StridedCopy fill(type, BroadcastStrides({}, type.shape), PackedStrides(type.shape));
+    return [=, copy = WindowKernel(k).Copy(Window(to.shape), to)] {
+      fill(filler.raw_data(), out.data());
+      copy();
+    };
+  }
+  Call call;
+  VisitElement(SizeOf(type.dtype), [&]<typename T>(T) {
+    call = [=, x = k.Input<std::byte>("X"), total = type.shape.count(), first = to.offset] {
+      ParallelFor(walk.count(), kCheapGrain, [&](int64_t begin, int64_t end) {
+        EmbedRows(walk, begin, end, first, total, *static_cast<const T*>(filler.raw_data()),
+                  reinterpret_cast<const T*>(x.data()), reinterpret_cast<T*>(out.data()));
+      });
+    };
+  });
+  return call;
 }
 
 AroundAxis::AroundAxis(const Shape& shape, int64_t axis) {

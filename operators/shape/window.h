@@ -15,7 +15,7 @@ struct Stretch {
   int64_t first, count, step = 1;
 };
 
-// A kernel that makes Out from windows of X, and from a value.
+// A kernel that makes Out from windows of X.
 class WindowKernel {
  public:
   explicit WindowKernel(const KernelContext& k, int output = 0);
@@ -27,9 +27,6 @@ class WindowKernel {
   // each combination of stretches.
   WindowKernel& Assemble(const Window& from, const std::vector<std::vector<Stretch>>& axes);
 
-  // All of X goes to `to`, and `value` to the rest of Out.
-  WindowKernel& Embed(const Window& to, double value);
-
   void operator()() const;
 
  private:
@@ -38,15 +35,14 @@ class WindowKernel {
     int64_t from_byte, to_byte;
   };
 
-  void Add(std::vector<Move>& moves, const Window& from, const Window& to) const;
-  void Fill(const Window& to);
-
   TensorType type_;  // Out's.
   Buffer<const std::byte> x_;
   Buffer<std::byte> out_;
-  Tensor value_;
-  std::vector<Move> fills_, copies_;
+  std::vector<Move> copies_;
 };
+
+// A kernel that writes all of X to `to`, a window of Out, and `value` to the rest.
+Call BindEmbedding(const KernelContext& k, const Window& to, double value);
 
 // An array as [outer, size, inner], where `size` is that of one axis.
 struct AroundAxis {
