@@ -1,31 +1,8 @@
-#include <algorithm>
-#include <bit>
-
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/optimizer/first_occurrence.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
-namespace {
-
-// A hash table of positions with linear probing, at most half full.
-template <typename T>
-Call BindFirstOccurrence(const KernelContext& k) {
-  constexpr int64_t kFree = -1;
-  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  const auto x = k.Input<T>("X");
-  const int bits = std::bit_width(static_cast<uint64_t>(x.size())) + 1;
-  return [=, out = k.Output<int64_t>("Out"), table = k.Scratch<int64_t>(int64_t{1} << bits)] {
-    std::ranges::fill(table, kFree);
-    for (int64_t i = 0; i < x.size(); ++i) {
-      auto slot = static_cast<int64_t>(static_cast<uint64_t>(x[i]) * kGoldenRatio >> (64 - bits));
-      while (table[slot] != kFree && x[table[slot]] != x[i]) slot = (slot + 1) & (table.size() - 1);
-      if (table[slot] == kFree) table[slot] = i;
-      out[i] = table[slot];
-    }
-  };
-}
-
-}  // namespace
 
 OPGRAD_REGISTER_OP(first_occurrence)
     .Doc("For each element of the vector X, the position of the first that equals it, as int64.")
@@ -35,7 +12,10 @@ OPGRAD_REGISTER_OP(first_occurrence)
       OPGRAD_REQUIRE(op.shape("X").rank() == 1, op.Describe("X"), "; it must be a vector.");
       return TensorType{DType::kInt64, op.shape("X")};
     })
-    .Kernel<kIndices>([]<typename T>(const KernelContext& k) { return BindFirstOccurrence<T>(k); })
+    .Kernel<kIndices>([]<typename T>(const KernelContext& k) -> Call {
+      return [firsts = FirstOccurrences(k, k.shape("X").count()), x = k.Input<T>("X"),
+              out = k.Output<int64_t>("Out")] { firsts.Find(x.data(), out.data()); };
+    })
     .NotDifferentiable()
     .Example({{"X", {7, 3, 7, 7}}}, {{"Out", {0, 1, 0, 0}}})
     .Invalid({{"X", 7}}, {}, "must be a vector");

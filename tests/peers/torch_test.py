@@ -30,6 +30,8 @@ NO_COUNTERPART = {
     "resize_taps": "a part of resize",
     "scatter_clipped": "a part of scatter and scatter_add",
     "shortcut": "a note for the planner",
+    "sparse_adagrad_clipped": "a part of sparse_adagrad",
+    "sparse_sgd_clipped": "a part of sparse_sgd",
     "unslice": "the gradient of slice",
 }
 
