@@ -137,8 +137,11 @@ def shape(s: Size) -> Iterator[Case]:
     yield case("constant", value=torch.ones(both).numpy(), peer=torch.ones(both).clone)
     full = partial(torch.full, both, 2.0, dtype=torch.float32)
     yield case("fill_constant", shape=both, value=2, peer=full)
-    yield from (case(op, x) for op in ("zeros_like", "ones_like", "shape_of"))
-    yield case("size_of", x, axis=0)
+    yield from (case(op, x) for op in ("zeros_like", "ones_like"))
+    # torch.tensor does its work above the dispatcher, where a replay would not see it.
+    sizes, first_size = torch.tensor(both), torch.tensor(rows)
+    yield case("shape_of", x, peer=lambda _: sizes.clone())
+    yield case("size_of", x, axis=0, peer=lambda _: first_size.clone())
     yield case("flatten", images, peer=torch.flatten)
     yield case("reshape", x, shape=[columns, rows])
     yield case("squeeze", Values([1, *both]), peer=torch.squeeze)

@@ -1,7 +1,8 @@
 """One case of operators_cases.py as a step in opgrad, and as the same step in PyTorch.
 
 A step gives the outputs, and for "backward" also the inputs' gradients. Both sides
-leave results in memory of their own: where PyTorch gives a view of an input, it is copied.
+leave results in memory of their own: where PyTorch gives a broadcast, or a view of an input, it is
+copied.
 """
 
 import sys
@@ -29,7 +30,7 @@ leaves = import_module("differential").leaves
 Timer = Callable[[int], float]
 
 # Calls PyTorch's dispatcher with recorded arguments. That is less than libtorch has to do, since
-# autograd keeps no books.
+# autograd keeps no books. The step's results live to its end, as opgrad's do.
 REPLAY = """
 #include <chrono>
 #include <torch/csrc/jit/python/pybind_utils.h>
@@ -38,23 +39,34 @@ struct Replay {
   void Add(const char* name, const char* overload, py::args args, py::kwargs kwargs) {
     const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, overload);
     const torch::jit::ToIValueAllowNumbersAsTensors numbers(true);
-    calls.emplace_back(op, torch::jit::createStackForSchema(op.schema(), args, kwargs, {}));
+    calls.push_back({op, torch::jit::createStackForSchema(op.schema(), args, kwargs, {})});
   }
+  void Keep(int call) { calls[call].kept = true; }
   double Time(int count) const {
     const c10::AutoGradMode mode(false);
-    torch::jit::Stack stack;
+    torch::jit::Stack stack, results;
     const auto start = std::chrono::steady_clock::now();
     while (count-- > 0) {
-      for (const auto& [op, arguments] : calls) op.callBoxed(stack = arguments);
+      for (const auto& [op, arguments, kept] : calls) {
+        op.callBoxed(stack = arguments);
+        if (kept) std::move(stack.begin(), stack.end(), std::back_inserter(results));
+      }
+      results.clear();
     }
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  std::vector<std::pair<c10::OperatorHandle, torch::jit::Stack>> calls;
+  struct Call {
+    c10::OperatorHandle op;
+    torch::jit::Stack arguments;
+    bool kept = false;
+  };
+  std::vector<Call> calls;
 };
 
 PYBIND11_MODULE(replay, m) {
   py::class_<Replay> type(m, "Replay");
-  type.def(py::init()).def("add", &Replay::Add).def("time", &Replay::Time);
+  type.def(py::init()).def("add", &Replay::Add).def("keep", &Replay::Keep);
+  type.def("time", &Replay::Time);
 }
 """
 
@@ -72,11 +84,22 @@ class Recorder(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.replay = replay_module().Replay()
+        self.outputs: list[Any] = []  # Of each call.
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        output = op(*args, **kwargs or {})
         if op is not torch.ops.aten.detach.default:  # The recording itself adds these.
             self.replay.add(op._schema.name, op._schema.overload_name, *args, **kwargs or {})
-        return op(*args, **kwargs or {})
+            self.outputs.append(output)
+        return output
+
+    def keep(self, results: Any) -> None:
+        def storages(tree: Any) -> set[int]:
+            return {storage_of(y) for y in leaves(tree) if isinstance(y, torch.Tensor)}
+
+        for call, output in enumerate(self.outputs):
+            if storages(output) & storages(results):
+                self.replay.keep(call)
 
 
 @cache
@@ -103,6 +126,14 @@ def is_float(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and bool(value.is_floating_point())
 
 
+def storage_of(tensor: Any) -> int:
+    return int(tensor.untyped_storage().data_ptr())
+
+
+def is_broadcast(tensor: Any) -> bool:
+    return bool(tensor.untyped_storage().nbytes() < tensor.nbytes)
+
+
 class TorchSide:
     def __init__(self, case: Case, dtype: str, backward: bool) -> None:
         self.inputs = tensors_of(case, dtype)
@@ -125,9 +156,9 @@ class TorchSide:
         if self.seeds:
             step = self.with_gradients
         given = [x for x in leaves([self.inputs, self.seeds]) if isinstance(x, torch.Tensor)]
-        taken = {x.untyped_storage().data_ptr() for x in given}
+        taken = {storage_of(x) for x in given}
         results = step()
-        views = [y.untyped_storage().data_ptr() in taken for y in leaves(results)]
+        views = [storage_of(y) in taken or is_broadcast(y) for y in leaves(results)]
         if not any(views):
             return step
         packed = torch.contiguous_format
@@ -203,5 +234,6 @@ def timers(case: Case, dtype: str, backward: bool, cpp: bool) -> tuple[Timer, Ti
     if not cpp:
         return timeit.Timer(ours.step).timeit, timeit.Timer(step).timeit
     with Recorder() as recorder:
-        step()
+        last = step()
+    recorder.keep(last)
     return partial(ours.executor.time, ours.feeds, ours.fetches), recorder.replay.time
