@@ -653,9 +653,17 @@ def sparse_adagrad(param: Operand, index: Operand, rows: Operand, learning_rate:
     """adagrad for the gradient scatter_add(zeros_like(Param), Index, Rows), touching only those
     rows."""
 
+def sparse_adagrad_clipped(param: Operand, index: Operand, rows: Operand, learning_rate: Operand, squares: Operand, *, epsilon: float = 1e-10) -> tuple[Var, Var]:
+    """`sparse_adagrad` with indices as in `scatter_clipped`. It cannot fail, so it may update state
+    in place."""
+
 def sparse_sgd(param: Operand, index: Operand, rows: Operand, learning_rate: Operand) -> Var:
     """sgd for the gradient scatter_add(zeros_like(Param), Index, Rows), touching only those
     rows."""
+
+def sparse_sgd_clipped(param: Operand, index: Operand, rows: Operand, learning_rate: Operand) -> Var:
+    """`sparse_sgd` with indices as in `scatter_clipped`. It cannot fail, so it may update state in
+    place."""
 
 def split(x: Operand, *, parts: int | None = None, sizes: Sizes | None = None, axis: int = 0) -> list[Var]:
     """X, cut along an axis into `parts` equal parts, or into parts of the given `sizes`."""
