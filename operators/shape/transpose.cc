@@ -1,4 +1,6 @@
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/framework/graph/shortcut.h"
+#include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/shape/shape.h"
 #include "opgrad/operators/shape/window.h"
 
@@ -27,6 +29,16 @@ Shape TransposedShape(const OpInfo& op) {
   return shape;
 }
 
+// The weight in x W^T gets a product as its gradient, which can be made in W's order at no cost.
+Var TransposeGradient(const Var& dy, const std::vector<int64_t>& axes) {
+  const Var copy = Transpose(dy, axes);
+  const std::optional<OpContext> gemm = ProducerOf(dy, "gemm");
+  if (!gemm || axes != std::vector<int64_t>{1, 0}) return copy;
+  const Var product = Gemm(gemm->Input("Y"), gemm->Input("X"), !gemm->Bool("transpose_y"),
+                           !gemm->Bool("transpose_x"));
+  return Apply(kShortcutOp, {product, copy, Vars{dy}});
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(transpose)
@@ -43,7 +55,7 @@ OPGRAD_REGISTER_OP(transpose)
       const std::vector<int64_t> axes = Permutation(op);
       std::vector<int64_t> inverse(axes.size());
       for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
-      return Transpose(dy, inverse);
+      return TransposeGradient(dy, inverse);
     })
     .Example({{"X", {{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}}}},
              {{"Out", {{1.0, 4.0}, {2.0, 5.0}, {3.0, 6.0}}}})
