@@ -75,10 +75,11 @@ ImportedModel Importer::Import() {
     DeclareInitializers(frame);
     DeclareInputs(frame);
   }
-  const recognize::Source source(model_, [&](const std::string& name) {
+  const auto var_of = [&](const std::string& name) {
     const auto found = frame.values.find(name);
     return found == frame.values.end() ? Var() : found->second.var;
-  });
+  };
+  const recognize::Source source(model_, var_of, known_);
   frame.source = &source;
   ConvertNodes(model_.graph, frame);
   for (const ValueInfo& output : model_.graph.outputs) {

@@ -5,8 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "opgrad/framework/graph/graph.h"
-
 namespace opgrad::onnx::recognize {
 namespace {
 
@@ -27,8 +25,10 @@ Pattern Pattern::Either(std::vector<Pattern> choices) {
   return either;
 }
 
-Source::Source(const Model& model, Lookup lookup)
-    : opset_(model.opsets.contains("") ? model.opsets.at("") : 0), lookup_(std::move(lookup)) {
+Source::Source(const Model& model, Lookup lookup, KnownValues& known)
+    : opset_(model.opsets.contains("") ? model.opsets.at("") : 0),
+      lookup_(std::move(lookup)),
+      known_(known) {
   for (const Node& node : model.graph.nodes) {
     if (node.outputs.size() == 1 && node.domain.empty()) producers_.emplace(node.outputs[0], &node);
     if (node.type == "Shape") continue;
@@ -60,28 +60,20 @@ std::string Source::Origin(std::string name, Match& match) const {
   return name;
 }
 
-const Tensor* Source::Constant(const std::string& name) const {
-  Match ignored;
-  const Var origin = var(Origin(name, ignored));
-  return origin ? origin.graph().vars[origin.id()].value.get() : nullptr;
+std::optional<Tensor> Source::Constant(const std::string& name) const {
+  const Var value = var(name);
+  return value ? known_.Find(value) : std::nullopt;
 }
 
 std::optional<double> Source::Number(const std::string& name) const {
-  if (const Tensor* value = Constant(name)) {
-    return value->count() == 1 ? std::optional(value->item()) : std::nullopt;
-  }
-  // Exporters split attention's scale between its two factors.
-  Match root;
-  const Tensor* square = Fits(name, {"Sqrt", {"x"}}, root) ? Constant(root["x"]) : nullptr;
-  if (square == nullptr || square->count() != 1) return std::nullopt;
-  return std::sqrt(square->item());
+  const std::optional<Tensor> value = Constant(name);
+  return value && value->count() == 1 ? std::optional(value->item()) : std::nullopt;
 }
 
 std::optional<std::vector<int64_t>> Source::Ints(const std::string& name) const {
-  const Tensor* value = Constant(name);
-  if (value == nullptr || !kIndices.contains(value->dtype()) || value->count() > kMaxRank) {
+  const std::optional<Tensor> value = Constant(name);
+  if (!value || !kIndices.contains(value->dtype()) || value->count() > kMaxRank)
     return std::nullopt;
-  }
   return value->ToVector<int64_t>();
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "opgrad/framework/graph/var.h"
+#include "opgrad/tools/onnx/import/known_values.h"
 #include "opgrad/tools/onnx/model.h"
 
 namespace opgrad::onnx::recognize {
@@ -50,7 +51,7 @@ class Source {
   // `lookup` gives a value's Var, or an empty one if it has none yet.
   using Lookup = std::function<Var(const std::string&)>;
 
-  Source(const Model& model, Lookup lookup);
+  Source(const Model& model, Lookup lookup, KnownValues& known);
 
   int64_t opset() const { return opset_; }
   Var var(const std::string& name) const { return lookup_(name); }
@@ -61,7 +62,7 @@ class Source {
   // The node that reads a value, if there is just one besides those that read its shape.
   const Node* OnlyReader(const std::string& name) const;
 
-  // Of a constant.
+  // Of a value that follows from constants and fixed sizes.
   std::optional<double> Number(const std::string& name) const;
   std::optional<std::vector<int64_t>> Ints(const std::string& name) const;
 
@@ -69,12 +70,13 @@ class Source {
   bool Fits(const std::string& name, const Pattern& pattern, Match& match) const;
 
  private:
-  const Tensor* Constant(const std::string& name) const;
+  std::optional<Tensor> Constant(const std::string& name) const;
   std::string Origin(std::string name, Match& match) const;
   bool Extend(const std::string& name, const Pattern& pattern, Match& match) const;
 
   int64_t opset_;
   Lookup lookup_;
+  KnownValues& known_;
   std::unordered_map<std::string, const Node*> producers_;
   std::unordered_multimap<std::string, const Node*> readers_;
 };
