@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/io/program_file.h"
@@ -18,32 +19,48 @@
 namespace opgrad {
 namespace {
 
-// How many rows of the batch lie behind `vars` on this rank, as a float64 scalar.
-Var RowsBehind(const Program& program, const std::vector<VarId>& vars) {
-  const Marks behind = Ancestors(program.graph(), vars);
-  for (const Var& input : BatchInputs(program)) {
-    if (!behind[input.id()]) continue;
-    const Shape& shape = input.shape();
-    const int64_t axis = shape.known() ? 0 : std::ranges::find(shape, kUnknown) - shape.begin();
-    return Operand(input.size(axis)).In(program, DType::kFloat64);
+// Backward ops of the pass that served `term` now see its gradient times `factor`. Terms that are
+// added share one gradient, so that is left as it is.
+void ScaleGradient(const Var& term, const Var& factor, VarId seed, const Marks& backward) {
+  Graph& graph = term.graph();
+  const auto comes_in = [&](VarId id) {
+    return id == seed || (id < backward.size() && backward[id] &&
+                          graph.ops[graph.vars[id].producer].gradient_of != term.id());
+  };
+  for (size_t index = 0, end = graph.ops.size(); index < end; ++index) {
+    if (graph.ops[index].gradient_of != term.id()) continue;
+    for (VarId& id : graph.ops[index].inputs | std::views::join) {
+      if (!comes_in(id)) continue;
+      const Var gradient = graph.Handle(id);
+      id = (gradient * Cast(factor, gradient.dtype())).id();
+    }
   }
-  return program.Constant(1, DType::kFloat64);
 }
 
-Var ShareOfRows(const Var& rows) { return rows / Maximum(AllReduce(rows), 1); }
-
-// The factor of this rank's loss in the loss of the whole batch.
-Var ShareOfLoss(const Var& loss, const Var& rows) {
-  const auto [kind, weight] = FindBatchWeight(loss);
-  OPGRAD_REQUIRE(kind != BatchWeight::kMixed, "the loss ", Quoted(loss.name()),
-                 " adds a sum over the batch to another kind of term, so it cannot be split among "
-                 "ranks. Make that sum a mean.");
-  if (kind == BatchWeight::kSum) return loss.program().Constant(1, DType::kFloat64);
-  if (!weight) return ShareOfRows(rows);
-  const Var mine = Stack({Where(rows > 0, weight, 0), rows}), totals = AllReduce(mine);
-  const Vars shares = Unstack(mine / Where(Equal(totals, 0), 1, totals));
-  // With every label ignored, the terms that need no labels still count once.
-  return Where(Equal(Unstack(totals)[0], 0), shares[1], shares[0]);
+// Makes the ranks' gradients add up to that of the whole batch's loss. The shares go into the
+// backward pass, not onto its results, since collective ops inside the model mix the ranks'
+// gradients on the way.
+//
+// The seed becomes the share of the rows, which counts once what all ranks compute alike. Each term
+// then trades that for its own share.
+void WeighTerms(const Program& program, const TrainingPass& pass, const Var& rows,
+                GraphSurgery& surgery) {
+  Graph& graph = program.graph();
+  const Marks backward = Descendants(graph, {graph.Handle(pass.seed)});
+  const std::vector<LossTerm> terms = SplitIntoTerms(graph.Handle(pass.loss));
+  Vars weights;
+  for (const auto& [value, how] : terms) {
+    weights.push_back(how.On(rows));
+  }
+  weights.push_back(rows);
+  const Var mine = Stack(weights);
+  const Vars shares = Unstack(Ratio(mine, AllReduce(mine)));
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Var share = terms[i].weight.summed ? program.Constant(1, DType::kFloat64) : shares[i];
+    ScaleGradient(terms[i].value, Ratio(share, shares.back()), pass.seed, backward);
+  }
+  const Var seed = surgery.Detach(pass.seed);
+  surgery.Attach(pass.seed, seed * Cast(shares.back(), seed.dtype()));
 }
 
 struct Transfer {
@@ -84,13 +101,11 @@ std::vector<std::vector<VarId>> FillBuckets(const Graph& graph, const GraphSurge
   return buckets;
 }
 
-// The share goes into the seed, not onto the gradients, since collective ops inside the model mix
-// the ranks' gradients on the way.
 void ShareGradients(const Program& program, const TrainingPass& pass, int64_t bucket_bytes) {
   Graph& graph = program.graph();
   GraphSurgery surgery(graph);
   const Var rows = RowsBehind(program, {pass.loss});
-  const Var share = ShareOfLoss(graph.Handle(pass.loss), rows);
+  WeighTerms(program, pass, rows, surgery);
   // The mean of no rows is NaN, which a share of 0 would not keep out.
   const Var has_rows = rows > 0;
   for (const std::vector<VarId>& bucket : FillBuckets(graph, surgery, pass.dense, bucket_bytes)) {
@@ -108,8 +123,6 @@ void ShareGradients(const Program& program, const TrainingPass& pass, int64_t bu
     if (!all) all = AllGather(mine);
     surgery.Attach(id, Identity(all));
   }
-  const Var seed = surgery.Detach(pass.seed);
-  surgery.Attach(pass.seed, seed * Cast(share, seed.dtype()));
   surgery.Finish();
 }
 
@@ -152,8 +165,8 @@ void ShareOtherState(const Program& program) {
   for (const auto& [key, updates] : groups) {
     std::vector<VarId> values;
     for (const Update* update : updates) values.push_back(update->value);
-    const Vars means =
-        SumOverRanks(graph.Handles(values), ShareOfRows(RowsBehind(program, values))).sums;
+    const Var rows = RowsBehind(program, values);
+    const Vars means = SumOverRanks(graph.Handles(values), Ratio(rows, AllReduce(rows))).sums;
     for (size_t i = 0; i < updates.size(); ++i) updates[i]->value = means[i].id();
   }
 }

@@ -1,6 +1,7 @@
 #include "opgrad/operators/train/meter.h"
 
 #include "opgrad/operators/collective/batch_weight.h"
+#include "opgrad/operators/collective/communicator.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/train/batches.h"
@@ -34,9 +35,10 @@ Meter::Meter(const Program& program, const VarRef& loss,
 void Meter::Add(const std::string& name, const Var& var) {
   Var value = IsFloat(var.dtype()) ? var : Cast(var, DType::kFloat64);
   if (value.shape().count() != 1) value = Mean(value);
-  const auto [kind, weight] = FindBatchWeight(value);
-  measures_.push_back(
-      {name, kind != BatchWeight::kMean, Place(value), weight ? Place(weight) : Tensor()});
+  const std::optional<BatchWeight> found = FindBatchWeight(value);
+  if (!found && World().size() > 1) value = OverAllRanks(value);
+  const auto [summed, weight] = found.value_or(BatchWeight());
+  measures_.push_back({name, summed, Place(value), weight ? Place(weight) : Tensor()});
 }
 
 Tensor Meter::Place(const Var& var) { return fetches_.emplace_back(var, Tensor(var.type())).place; }

@@ -74,11 +74,26 @@ def ignored_labels(m):
 
 def masked_mean(m):
     mask = ops.cast(m.some >= 0, dtype=m.dtype)
-    return ((m.logits(m.x) ** 2).sum(axis=1) * mask).sum() / (mask.sum() + 1e-30)
+    return ((m.logits(m.x) ** 2).sum(axis=1) * mask).sum() / ops.maximum(mask.sum(), 1)
 
 
 def summed(m):
     return 0.1 * ops.cross_entropy(m.logits(m.x), m.label, reduction="sum")
+
+
+def unlike_terms(m):
+    logits = m.logits(m.x)
+    some = ops.cross_entropy(logits, m.some)
+    means = 2 * some + ops.cross_entropy(logits, m.label) - some
+    return means + 0.01 * (logits**2).sum() + abs(logits).sum() / logits.size(0) + m.decay()
+
+
+def selected_rows(m):
+    return (ops.masked_select(m.logits(m.x)[:, 0], m.x[:, 0, 0] > 1) ** 2).mean()
+
+
+def root_of_a_mean(m, gather=ops.all_gather):
+    return ops.sqrt(gather((m.logits(m.x) - 1) ** 2).mean())
 
 
 def learned_scale(m):
@@ -104,6 +119,7 @@ def embedding(m):
 CASES = [
     *((loss, og.Momentum(0.02), {}) for loss in (batch_norm, data_norm, ignored_labels)),
     *((loss, og.Sgd(0.02), {}) for loss in (masked_mean, summed, learned_scale, contrastive)),
+    *((loss, og.Sgd(0.02), {}) for loss in (unlike_terms, selected_rows, root_of_a_mean)),
     (gradient_penalty, og.Adam(0.01), {}),
     (embedding, og.Adam(0.01), {}),
     (embedding, og.Sgd(0.1), {}),
@@ -145,6 +161,20 @@ def compare(case, rows=ROWS, dtype="float64", tolerance=1e-10, **options):
     assert_close(state, expected, tolerance, case[0].__name__)
     assert_allclose(their_losses, losses, tolerance, tolerance, False, case[0].__name__)
     assert_equal_on_all_ranks(state)
+
+
+def metrics_of_the_whole_batch():
+    m = Model()
+    logits = m.logits(m.x)
+    loss = ops.cross_entropy(logits, m.label)
+    og.minimize(loss, og.Sgd(0.1))
+    metrics = {"root": ops.sqrt((logits**2).mean()), "ratio": logits.sum() / abs(logits).sum()}
+    options = {"batch_size": BATCH, "metrics": metrics, "progress": False}
+    alone, together = (
+        og.train(m.program, og.Scope(), loss, draw_data(), data_parallel=on, **options).reports[0]
+        for on in (False, True)
+    )
+    assert_close(together.training, alone.training, 1e-10)
 
 
 def collective_operators():
@@ -208,6 +238,7 @@ def equals_one_process():
     compare(CASES[0], backend="reference", steps=8)
     compare(CASES[0], dtype="float32", tolerance=2e-5)
     compare(CASES[-1], rows=55, dtype="float32", tolerance=2e-5)
+    metrics_of_the_whole_batch()
     collective_operators()
     the_transform()
 

@@ -98,8 +98,13 @@ def test_the_library_does_not_link_mpi():
 
 
 def test_the_transform_refuses_what_it_cannot_split():
-    with pytest.raises(og.Error, match="Make that sum a mean"):
-        og.data_parallel(ranks_job.build(lambda m: ranks_job.summed(m) + m.decay())[0])
+    for op, loss in {
+        "sqrt": lambda m: ranks_job.root_of_a_mean(m, gather=og.ops.identity),
+        "norm": lambda m: og.ops.norm(m.logits(m.x)),
+        "divide": lambda m: m.logits(m.x).sum() / m.logits(m.x).sum(),
+    }.items():
+        with pytest.raises(og.Error, match=rf"\({op}, made at .*all_gather"):
+            og.data_parallel(ranks_job.build(loss)[0])
     m = ranks_job.Model()
     w = m.program.parameter("w", np.zeros((2, 3)))
     og.assign(w, m.x.mean(axis=0))
