@@ -120,6 +120,8 @@ int Learn() {
   Train(program, scope, loss, {{ids, seen.ids}, {numbers, seen.numbers}, {clicked, seen.clicked}},
         {.batch_size = kBatch, .shuffle = false, .report_steps = 500});
 
+  if (opgrad::World().rank() != 0) return 0;
+
   const Impressions test = world.Draw(kHeldOut);
   opgrad::Executor predictor(program.ForInference(), scope);
   const Tensor logits = predictor.Run({{ids, test.ids}, {numbers, test.numbers}}, {logit})[0];

@@ -288,6 +288,12 @@ def leaves_early():
         train(*build())
 
 
+def never_joins():
+    if os.environ["OMPI_COMM_WORLD_RANK"] == "0":
+        train(*build())
+    time.sleep(600)
+
+
 def different_programs():
     train(*build(*CASES[og.world_rank()]))
 

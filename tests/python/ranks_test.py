@@ -60,6 +60,7 @@ def test_a_host_may_start_and_end_mpi_itself():
         ("fails_and_lingers", "rank 1 failed: a Python function raised ZeroDivisionError", 18),
         ("not_finite", "step 2: the loss is NaN.\nOn rank 1, ", 1),
         ("checked", 'step 1: "w" is not finite.\nOn rank 0, op ', None),
+        ("never_joins", "not every rank has joined", None),
         ("leaves_early", "rank 1 has ended", None),
         ("different_programs", "ranks 0 and 1 have different programs", None),
         ("different_data", "ranks 0 and 1 have different data", None),
@@ -67,7 +68,7 @@ def test_a_host_may_start_and_end_mpi_itself():
     ],
 )
 def test_a_fault_ends_the_job_and_leaves_a_whole_checkpoint(fault, message, saved_step):
-    patience = {"OPGRAD_RANK_TIMEOUT": "3"} if fault == "stuck" else {}
+    patience = {"OPGRAD_RANK_TIMEOUT": "3"} if fault in ("stuck", "never_joins") else {}
     assert message in job(2, fault, fails=True, **patience)
     if saved_step is not None:
         assert json.loads(og.load_metadata("c")["opgrad.train"])["step"] == saved_step

@@ -16,6 +16,7 @@
 #include "opgrad/operators/collective/communicator.h"
 #include "opgrad/tools/mpi/cores.h"
 #include "opgrad/tools/mpi/farewells.h"
+#include "opgrad/tools/mpi/start.h"
 
 namespace opgrad::mpi {
 namespace {
@@ -64,15 +65,6 @@ MPI_Comm CopyOfWorld() {
   Check(MPI_Comm_dup(MPI_COMM_WORLD, &copy));
   MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
   return copy;
-}
-
-double SecondsOfPatience() {
-  const char* text = std::getenv("OPGRAD_RANK_TIMEOUT");
-  char* end = nullptr;
-  const double seconds = text == nullptr ? 1800 : std::strtod(text, &end);
-  OPGRAD_REQUIRE(seconds > 0 && (end == nullptr || *end == '\0'), "OPGRAD_RANK_TIMEOUT is ",
-                 Quoted(text), "; it must be a number of seconds above 0.");
-  return seconds;
 }
 
 class MpiCommunicator final : public Communicator {
@@ -286,7 +278,7 @@ void SayFarewellAtTheEnd() {
 }
 
 Communicator* Connect() {
-  SecondsOfPatience();
+  const double patience = SecondsOfPatience();
   int by_host = 0, ended = 0, level = MPI_THREAD_SINGLE;
   MPI_Initialized(&by_host);
   MPI_Finalized(&ended);
@@ -295,7 +287,7 @@ Communicator* Connect() {
     MPI_Query_thread(&level);
   } else {
     Unbind();
-    Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level));
+    level = StartMpi(patience);
   }
   world =
       new MpiCommunicator(level >= (by_host != 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED));
