@@ -1,9 +1,14 @@
-"""to_onnx. tests/peers holds its models to ONNX Runtime."""
+"""to_onnx and `opgrad export`. tests/peers holds their models to ONNX Runtime."""
+
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import opgrad as og
+
+COMMAND = Path(og.__file__).parents[2] / "opgrad"
 
 
 @pytest.fixture
@@ -37,3 +42,50 @@ def test_bad_outputs_write_nothing(trained, outputs, message, tmp_path):
     with pytest.raises(og.Error, match=message):
         og.to_onnx(*trained, outputs, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def opgrad(tmp_path):
+    """Runs the command beside a program with dropout and its checkpoint, and gives its errors."""
+    program, scope = og.Program(), og.Scope()
+    x = program.input("x", (-1, 2), "float32")
+    (og.ops.dropout(x) @ program.parameter("w", np.ones(2, "float32"))).named("y")
+    scope["w"] = np.array([3, 4], "float32")
+    og.save_program(tmp_path / "model.pb", program)
+    og.save_checkpoint(scope, tmp_path / "trained.safetensors")
+
+    def run(line):
+        done = subprocess.run(
+            [COMMAND, *line.split()], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == (1 if done.stderr else 0)
+        return done.stderr
+
+    return run
+
+
+def predict(path):
+    return og.Executor(*og.from_onnx(path)).run({"x": [[1, 2]]}, ["y"])[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("flag", "y"), [("--inference", 3), ("--checkpoint=trained.safetensors", 11)]
+)
+def test_the_command_exports_in_test_mode(opgrad, flag, y, tmp_path):
+    assert opgrad(f"export model.pb model.onnx --fetch=y {flag}") == ""
+    assert predict(tmp_path / "model.onnx") == [y]
+
+
+def test_the_command_says_what_is_missing(opgrad, tmp_path):
+    assert "the MODEL to write" in opgrad("export model.pb --fetch=y")
+    assert "--fetch=NAME" in opgrad("export model.pb model.onnx")
+    assert "--inference" in opgrad("export model.pb model.onnx --fetch=y")
+    assert not (tmp_path / "model.onnx").exists()
+
+
+def test_weights_that_were_imported_apart_must_be_given(opgrad, tmp_path):
+    assert opgrad("export model.pb a.onnx --fetch=y --checkpoint=trained.safetensors") == ""
+    assert opgrad("import a.onnx bare.pb --weights_out=w.npz") == ""
+    assert '"w" are not in the program' in opgrad("export bare.pb b.onnx --fetch=y")
+    assert opgrad("export bare.pb b.onnx --fetch=y --checkpoint=w.npz") == ""
+    assert predict(tmp_path / "b.onnx") == [11]

@@ -3,11 +3,12 @@
 #include <filesystem>
 
 #include "opgrad/framework/graph/graph.h"
-#include "opgrad/framework/io/checkpoint.h"
+#include "opgrad/framework/io/tensor_file.h"
 #include "opgrad/operators/train/batches.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/cli/feed_argument.h"
 #include "opgrad/tools/cli/predictions.h"
+#include "opgrad/tools/cli/restored.h"
 
 DECLARE_string(checkpoint);
 DECLARE_int64(batch_size);
@@ -76,11 +77,8 @@ int RunProgram(const Invocation& invocation) {
   const Vars fetches = Results(program, feeds);
   OPGRAD_REQUIRE(!fetches.empty(), "the program has no result. Name one with --fetch=NAME.");
 
-  const Scope scope;
-  const bool trained = !FLAGS_checkpoint.empty();
-  if (trained) LoadCheckpoint(program, scope, FLAGS_checkpoint, {.allow_extra = true});
-  const bool inference = FlagIsGiven("inference") ? FLAGS_inference : trained;
-  Executor executor(inference ? program.ForInference() : program, scope, ExecutorFlags());
+  const Restored restored = Restore(program);
+  Executor executor(restored.program, restored.scope, ExecutorFlags());
   const std::vector<Tensor> results = FlagIsGiven("batch_size")
                                           ? RunInBatches(executor, {program, feeds}, fetches)
                                           : executor.Run(feeds, fetches, Updates({}));

@@ -1,6 +1,7 @@
 // Writes each op by its rule, or else as its body.
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "opgrad/framework/graph/body.h"
@@ -29,6 +30,11 @@ Values BlamedInputs(const Op& op) {
   return inputs;
 }
 
+// A program whose weights are in another file starts them as NaN.
+bool IsLeftOut(const VarNode& state) {
+  return state.init && state.init->kind == Init::kConstant && std::isnan(state.init->a);
+}
+
 class Exporter {
  public:
   Model Run(const Program& program, const Scope& scope, const Vars& outputs) {
@@ -55,6 +61,8 @@ class Exporter {
     }
     std::optional<Executor> initial;
     return out_.Finish([&](const std::string& name, const TensorType& type) {
+      OPGRAD_REQUIRE(scope.Has(name) || !IsLeftOut(graph.vars[graph.Find(name)]), "the values of ",
+                     Quoted(name), " are not in the program. Load its weights or a checkpoint.");
       if (!scope.Has(name) && !initial) initial.emplace(program);
       const Tensor value = (scope.Has(name) ? scope : initial->scope()).Get(name);
       OPGRAD_REQUIRE(value.type() == type, Quoted(name), " is ", type,

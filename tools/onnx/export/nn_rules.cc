@@ -92,8 +92,9 @@ Value Exchange(const Op& /*op*/) {
 }
 
 Value Dropout(const Op& op) {
-  OPGRAD_REQUIRE(!op.Bool("training") || op.Float("p") == 0,
-                 "is random while training. Export the program's ForInference().");
+  OPGRAD_REQUIRE(
+      !op.Bool("training") || op.Float("p") == 0,
+      "is random while training. Export the program's ForInference(), or give --inference.");
   return op.Input("X");
 }
 
