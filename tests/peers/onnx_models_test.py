@@ -1,5 +1,6 @@
 """Published models against ONNX Runtime's outputs and PyTorch's gradients."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import torch
 
 import opgrad as og
 
-sys.path.append(str(Path(__file__).parents[2] / "tools" / "bench"))
-from real_models import EXPORTED, FILES, feeds_of, onnx_file, torch_twin  # noqa: E402
+ROOT = Path(__file__).parents[2]
+sys.path.append(str(ROOT / "tools" / "bench"))
+from real_models import EXPORTED, EXPORTERS, FILES, feeds_of, onnx_file, torch_twin  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -113,3 +115,20 @@ def test_onnx_runtime_runs_the_exported_gradient_program(name, tmp_path):
         ours = og.Executor(program, scope).run(feeds, outputs)
         for var, *pair in zip(outputs, ours, session.run(None, feeds), strict=True):
             assert_close(*pair, f"{var.name} {sizes}")
+
+
+@pytest.mark.parametrize("by", EXPORTERS)
+def test_onnx_runtime_runs_what_the_example_tuned(by, tmp_path):
+    source, tuned = onnx_file("resnet18", by), tmp_path / "tuned.onnx"
+    flags = ["--images=1200", "--epochs=3", f"--predictions={tmp_path}/test.npz"]
+    subprocess.run([ROOT / "build/examples/fine_tune", source, tuned, *flags], check=True)
+    test = np.load(tmp_path / "test.npz")
+    (scores,) = onnxruntime.InferenceSession(tuned).run(None, {"pixels": test["images"]})
+    assert_close(test["scores"], scores, "scores")
+    assert np.mean(scores.argmax(1) == test["labels"]) > 0.65
+
+    before, after = (
+        {each.name: each.raw_data for each in onnx.load(path).graph.initializer}
+        for path in (source, tuned)
+    )
+    assert {name for name in after if after[name] != before[name]} == {"fc.weight", "fc.bias"}
