@@ -197,6 +197,23 @@ def collective_operators():
         assert_array_equal(value, np.array(wanted, "float64"), strict=True)
 
 
+def large_sums():
+    """They go by slices, which are uneven here. Several of them travel at once."""
+    rank, size = og.world_rank(), og.world_size()
+    program = og.Program()
+    counts = {"float32": 100_003, "float64": 50_021, "int32": 30_011, "int64": 200_003}
+    values = [np.arange(count, dtype=dtype) for dtype, count in counts.items()]
+    parts = [program.constant(value * (rank + 1), value.dtype) for value in values]
+    ones = [program.constant(1, part.dtype) for part in parts[:2]]
+    tickets = [ops.all_reduce_start([x], one) for x, one in zip(parts, ones, strict=False)]
+    whole = [ops.all_reduce(part) for part in parts[2:]]
+    halves = [ops.all_reduce_finish([parts[i]], ones[i], tickets[i])[0] for i in (0, 1)]
+    executor = og.Executor(program)
+    for _ in range(3):
+        for found, value in zip(executor.run({}, halves + whole), values, strict=True):
+            assert_array_equal(found, value * (size * (size + 1) // 2), strict=True)
+
+
 def one_step(program, fetches=(), **options):
     scope = og.Scope()
     og.synchronize_ranks(program, scope)
@@ -240,6 +257,7 @@ def equals_one_process():
     compare(CASES[-1], rows=55, dtype="float32", tolerance=2e-5)
     metrics_of_the_whole_batch()
     collective_operators()
+    large_sums()
     the_transform()
 
 
@@ -302,9 +320,13 @@ def different_data():
     train(*build(), draw_data(ROWS + og.world_rank()))
 
 
-def different_calls():
+def different_large_calls():
+    different_calls(100_000)
+
+
+def different_calls(count=2):
     program = og.Program()
-    x = program.constant(np.ones(2 + og.world_rank()), "float32")
+    x = program.constant(np.ones(count + og.world_rank()), "float32")
     og.Executor(program).run({}, [ops.all_reduce(x)])
 
 

@@ -61,6 +61,7 @@ def test_a_host_may_start_and_end_mpi_itself():
         ("not_finite", "step 2: the loss is NaN.\nOn rank 1, ", 1),
         ("checked", 'step 1: "w" is not finite.\nOn rank 0, op ', None),
         ("never_joins", "not every rank has joined", None),
+        ("different_large_calls", "100000 float32 values where rank 1 sums 100001", None),
         ("leaves_early", "rank 1 has ended", None),
         ("different_programs", "ranks 0 and 1 have different programs", None),
         ("different_data", "ranks 0 and 1 have different data", None),

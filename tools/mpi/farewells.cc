@@ -16,6 +16,13 @@ void Check(int status) {
   Fail("MPI failed: ", text, ".");
 }
 
+bool Done(std::span<MPI_Request> requests) {
+  int done = 0;
+  Check(
+      MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
+  return done != 0;
+}
+
 Farewells::Farewells(MPI_Comm channel) : channel_(channel) {}
 
 void Farewells::Send(int64_t calls, const std::string& reason) {

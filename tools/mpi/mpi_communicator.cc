@@ -11,11 +11,13 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <optional>
 #include <thread>
 
 #include "opgrad/operators/collective/communicator.h"
 #include "opgrad/tools/mpi/cores.h"
 #include "opgrad/tools/mpi/farewells.h"
+#include "opgrad/tools/mpi/sliced_sum.h"
 #include "opgrad/tools/mpi/start.h"
 
 namespace opgrad::mpi {
@@ -27,6 +29,9 @@ using std::chrono_literals::operator""us;
 
 // MPI counts in ints.
 constexpr int64_t kMostElements = int64_t{1} << 28;
+
+// Below this, the number of messages costs more than their bytes.
+constexpr int64_t kLeastSliceBytes = 16 << 10;
 
 // What a rank means to do. It travels beside the data, since MPI checks nothing.
 struct Intent {
@@ -93,16 +98,22 @@ class MpiCommunicator final : public Communicator {
     std::vector<int> counts, starts(size_);
     for (int64_t count : rows) counts.push_back(static_cast<int>(count * width));
     std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-    Finish(Post(Intent::kGather, all, width, [&](std::vector<MPI_Request>& requests) {
+    Finish(Post(Intent::kGather, all, width, [&](Transfer& transfer) {
       const MPI_Datatype type = TypeOf(all.dtype());
       Check(MPI_Iallgatherv(mine.raw_data(), counts[rank_], type, all.mutable_raw_data(),
-                            counts.data(), starts.data(), type, data_, &requests.emplace_back()));
+                            counts.data(), starts.data(), type, data_,
+                            &transfer.requests.emplace_back()));
     }));
   }
 
   void Broadcast(const Tensor& values, int root) override {
-    Finish(PostPieces(Intent::kBroadcast, values, root, [&](void* at, int count, MPI_Request* out) {
-      return MPI_Ibcast(at, count, TypeOf(values.dtype()), root, data_, out);
+    Finish(Post(Intent::kBroadcast, values, root, [&](Transfer& transfer) {
+      auto* data = static_cast<std::byte*>(values.mutable_raw_data());
+      for (int64_t at = 0; at < values.count(); at += kMostElements) {
+        Check(MPI_Ibcast(data + at * SizeOf(values.dtype()),
+                         static_cast<int>(std::min(values.count() - at, kMostElements)),
+                         TypeOf(values.dtype()), root, data_, &transfer.requests.emplace_back()));
+      }
     }));
   }
 
@@ -112,14 +123,18 @@ class MpiCommunicator final : public Communicator {
       const auto found = pending_.find(ticket);
       OPGRAD_REQUIRE(found != pending_.end(), "there is no transfer ", ticket, ".");
       Transfer& transfer = found->second;
-      Await(ticket, {&transfer.intents_request, 1});
+      Await(ticket, [&] {
+        Advance(ticket);  // Not this one, whose error would say less than the intents do.
+        return Done({&transfer.intents_request, 1});
+      });
       for (int other = 1; other < size_; ++other) {
         OPGRAD_REQUIRE(transfer.intents[other] == transfer.intents[0], "rank 0 ",
                        ToString(transfer.intents[0]), " where rank ", other, " ",
                        ToString(transfer.intents[other]),
                        ". Every rank must run the same collective ops in the same order.");
       }
-      Await(ticket, transfer.requests);
+      Await(ticket, [&] { return !Advance(calls_) || transfer.done; });
+      if (transfer.sum) spare_scratch_.push_back(transfer.scratch);
       pending_.erase(found);
     });
   }
@@ -145,6 +160,9 @@ class MpiCommunicator final : public Communicator {
     std::vector<Intent> intents;
     MPI_Request intents_request = MPI_REQUEST_NULL;
     std::vector<MPI_Request> requests;
+    Tensor scratch;
+    std::optional<SlicedSum> sum;  // In place of the requests.
+    bool done = false;
   };
 
   // After this no call reaches MPI, which therefore leaves the buffers of open transfers alone.
@@ -171,44 +189,50 @@ class MpiCommunicator final : public Communicator {
                    "a tensor that ranks exchange must be packed and writable.");
     const std::lock_guard lock(mutex_);
     Guarded([&] {
-      Transfer& transfer = pending_[calls_] = {values, std::vector<Intent>(size_)};
+      Transfer& transfer = pending_[calls_];
+      transfer.values = values;
+      transfer.intents.resize(size_);
       transfer.intents[rank_] = {kind, static_cast<int64_t>(values.dtype()), values.count(),
                                  detail};
       Check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, transfer.intents.data(), sizeof(Intent),
                            MPI_BYTE, intents_, &transfer.intents_request));
-      start(transfer.requests);
+      start(transfer);
     });
     return calls_++;
   }
 
-  template <typename Start>
-  Ticket PostPieces(Intent::Kind kind, const Tensor& values, int64_t detail, const Start& start) {
-    return Post(kind, values, detail, [&](std::vector<MPI_Request>& requests) {
-      auto* data = static_cast<std::byte*>(values.mutable_raw_data());
-      for (int64_t at = 0; at < values.count(); at += kMostElements) {
-        Check(start(data + at * SizeOf(values.dtype()),
-                    static_cast<int>(std::min(values.count() - at, kMostElements)),
-                    &requests.emplace_back()));
-      }
-    });
-  }
-
   Ticket PostSum(const Tensor& values) {
     OPGRAD_REQUIRE(values.dtype() != DType::kBool, "bools cannot be summed.");
-    return PostPieces(Intent::kSum, values, 0, [&](void* at, int count, MPI_Request* out) {
-      return MPI_Iallreduce(MPI_IN_PLACE, at, count, TypeOf(values.dtype()), MPI_SUM, data_, out);
+    const MPI_Datatype type = TypeOf(values.dtype());
+    return Post(Intent::kSum, values, 0, [&](Transfer& transfer) {
+      if (values.bytes() < kLeastSliceBytes * size_) {
+        return Check(MPI_Iallreduce(MPI_IN_PLACE, values.mutable_raw_data(),
+                                    static_cast<int>(values.count()), type, MPI_SUM, data_,
+                                    &transfer.requests.emplace_back()));
+      }
+      if (!spare_scratch_.empty()) {
+        transfer.scratch = spare_scratch_.back();
+        spare_scratch_.pop_back();
+      }
+      transfer.sum.emplace(data_, calls_, transfer.values, type, transfer.scratch);
     });
   }
 
-  static bool Done(std::span<MPI_Request> requests) {
-    int done = 0;
-    Check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done,
-                      MPI_STATUSES_IGNORE));
-    return done != 0;
+  // Moves the open transfers before `end` on, and says whether any has yet to end.
+  bool Advance(Ticket end) {
+    bool moving = false;
+    for (auto& [ticket, transfer] : pending_) {
+      if (ticket >= end) break;
+      if (!transfer.done)
+        transfer.done = transfer.sum ? transfer.sum->Advance() : Done(transfer.requests);
+      moving |= !transfer.done;
+    }
+    return moving;
   }
 
-  void Await(Ticket ticket, std::span<MPI_Request> requests) {
-    for (const Clock::time_point start = Clock::now(); !Done(requests);) {
+  template <typename Condition>
+  void Await(Ticket ticket, const Condition& holds) {
+    for (const Clock::time_point start = Clock::now(); !holds();) {
       const std::chrono::duration<double> waited = Clock::now() - start;
       if (waited < 20us) continue;
       farewells_.RequireAllPresent(ticket);
@@ -224,20 +248,17 @@ class MpiCommunicator final : public Communicator {
 
   // MPI moves data only inside its calls, so without this a transfer would wait for Finish.
   void KeepTransfersMoving() {
-    const auto is_moving = [](auto& entry) {
-      int done = 0;
-      std::vector<MPI_Request>& requests = entry.second.requests;
-      return !requests.empty() &&
-             MPI_Request_get_status(requests.back(), &done, MPI_STATUS_IGNORE) == MPI_SUCCESS &&
-             done == 0;
-    };
     std::unique_lock lock(mutex_);
-    while (closed_.empty()) {
-      if (std::ranges::any_of(pending_, is_moving)) {
-        started_.wait_for(lock, 200us);
-      } else {
-        started_.wait(lock);
+    try {
+      while (closed_.empty()) {
+        if (Advance(calls_)) {
+          started_.wait_for(lock, 200us);
+        } else {
+          started_.wait(lock);
+        }
       }
+    } catch (const std::exception& error) {
+      Close(error.what(), error.what());
     }
   }
 
@@ -250,6 +271,7 @@ class MpiCommunicator final : public Communicator {
   std::mutex mutex_;  // Guards the rest, and every call of MPI.
   std::condition_variable started_;
   std::map<Ticket, Transfer> pending_;
+  std::vector<Tensor> spare_scratch_;
   int64_t calls_ = 0;
   std::string closed_;  // Why there can be no more calls.
 };
