@@ -127,7 +127,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", help=", ".join(map("-".join, FILES)))
     parser.add_argument("--batch", type=int)
     parser.add_argument("--size", type=int, help="an image's side, or a text's length")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--profile", type=int, nargs="?", const=20, metavar="ROWS")
     args = parser.parse_args()
     if not WARM_HEAP.keys() <= os.environ.keys():
