@@ -14,6 +14,8 @@ import opgrad as og
 # ONNX leaves open what most operators do with NaN, and runtimes differ on empty tensors.
 KINDS = ("plain", "whole")
 CASES = [(op, dtype) for op, dtype in cases(TABLE) if "max_pool" not in op or dtype != "int64"]
+# These or their gradients are loops, which need to know their length.
+UNROLLED = {"gru", "lstm", "prod"}
 
 
 def run(path, feeds):
@@ -59,7 +61,7 @@ def check(op, draw, unknown, path):
         og.to_onnx(program, og.Scope(), outputs, path)
     except og.Error as error:
         assert ("needs to know" if op != "dropout" else "ForInference") in str(error)
-        assert unknown or op == "dropout"
+        assert op == "dropout" or (unknown and op in UNROLLED), error
         return False
     try:
         ours = og.Executor(program).run(feeds, outputs)

@@ -15,9 +15,12 @@ namespace opgrad {
 namespace onnx::exporting {
 namespace {
 
-bool SizesAreKnown(const OpInfo& op) {
-  return std::ranges::all_of(op.input_arguments() | std::views::join,
-                             [](const Argument& input) { return input.type.shape.known(); });
+// A body that unrolls a loop counts on running at planning, when sizes are known.
+ExpandedBody BodyOf(const OpInfo& op) try { return ExpandBody(op); } catch (const Error&) {
+  const auto known = [](const Argument& input) { return input.type.shape.known(); };
+  OPGRAD_REQUIRE(std::ranges::all_of(op.input_arguments() | std::views::join, known),
+                 "needs to know its inputs' sizes. Declare them in place of -1.");
+  throw;
 }
 
 // The inputs whose own refusals are listed with that of `op`. A random op speaks for its key.
@@ -83,7 +86,7 @@ class Exporter {
       if (rule != nullptr) results = rule->write(op).values;
       results.resize(outputs.size());
       if (!std::ranges::all_of(results, &Value::operator bool)) {
-        FillFromBody(op, rule, AllVars(node.inputs), values, results);
+        FillFromBody(op, AllVars(node.inputs), values, results);
       }
     } catch (const Error& error) {
       reason = StrCat(node.def->type, " ", error.what());
@@ -112,14 +115,10 @@ class Exporter {
     return inputs;
   }
 
-  void FillFromBody(const Op& op, const Rule* rule, const std::vector<VarId>& inputs,
-                    const Values& values, Values& results) {
-    const OpDef& def = op.def();
-    OPGRAD_REQUIRE(def.body, "has no counterpart in ONNX, and no body.");
-    // Such a body may count on running at planning, unless a rule that knows it leaves it the work.
-    OPGRAD_REQUIRE(rule != nullptr || !def.shape_rule || !def.gradient || SizesAreKnown(op),
-                   "needs to know its inputs' sizes. Declare them in place of -1.");
-    const ExpandedBody body = ExpandBody(op);
+  void FillFromBody(const Op& op, const std::vector<VarId>& inputs, const Values& values,
+                    Values& results) {
+    OPGRAD_REQUIRE(op.def().body, "has no counterpart in ONNX, and no body.");
+    const ExpandedBody body = BodyOf(op);
     const DefinitionScope nesting(*body.graph);
     Values inner(body.graph->vars.size());
     std::ranges::transform(inputs, inner.begin(), [&](VarId id) { return values[id]; });
