@@ -24,6 +24,11 @@ foreach(source ${test_sources})
     target_link_libraries(${name} PRIVATE opgrad::onnx)
   endif()
 endforeach()
+if(TARGET opgrad_onnx)
+  # For its parser of models in text.
+  target_link_libraries(import_test PRIVATE onnx)
+  target_link_libraries(read_model_test PRIVATE onnx)
+endif()
 target_link_libraries(tensor_file_test PRIVATE ZLIB::ZLIB)
 
 # The exhaustive form of vector_math_test, which takes too long to be a test.

@@ -11,7 +11,11 @@ inline Var BitwiseXor(const Operand& x, const Operand& y) { return Apply("bitwis
 inline Var LeftShift(const Operand& x, const Operand& y) { return Apply("left_shift", {x, y}); }
 inline Var RightShift(const Operand& x, const Operand& y) { return Apply("right_shift", {x, y}); }
 
-// `format` is "float16" or "bfloat16".
+inline Var BitCast(const Operand& x, DType dtype) {
+  return Apply("bit_cast", {x}, {{"dtype", dtype}});
+}
+
+// `format` is a name such as "float16" or "bfloat16".
 inline Var RoundToFormat(const Operand& x, std::string_view format) {
   return Apply("round_to_format", {x}, {{"format", format}});
 }

@@ -1,27 +1,24 @@
 #include <algorithm>
 
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/math/float_formats.h"
 
 namespace opgrad {
 namespace {
 
-struct Format {
-  int digits;          // Bits of precision.
-  int least_exponent;  // Of the smallest step.
-  double overflow;     // The first power of 2 that it cannot hold.
-};
+double Rounded(double x, const FloatFormat& format) {
+  if (std::isfinite(x) && x != 0) {
+    const int step = std::max(std::ilogb(x) - format.fraction_bits, format.least_exponent());
+    x = std::ldexp(std::nearbyint(std::ldexp(x, -step)), step);
+  }
+  return std::abs(x) > format.largest ? std::copysign(format.overflow, x) : x;
+}
 
 Loop Rounder(const OpInfo& op) {
-  const Format format =
-      op.String("format") == "float16" ? Format{11, -24, 0x1p16} : Format{8, -133, 0x1p128};
+  const FloatFormat format = *FindFloatFormat(op.String("format"));
   Loop loop;
   VisitDType<kFloats>(op.dtype(), [&]<typename T>() {
-    loop = adapters::MakeScalarLoop<T>([format](T x) {
-      if (!std::isfinite(x) || x == 0) return x;
-      const int step = std::max(std::ilogb(x) + 1 - format.digits, format.least_exponent);
-      const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{x}, -step)), step);
-      return static_cast<T>(std::abs(rounded) < format.overflow ? rounded : x * INFINITY);
-    });
+    loop = adapters::MakeScalarLoop<T>([format](T x) { return T(Rounded(x, format)); });
   });
   return loop;
 }
@@ -30,15 +27,18 @@ Loop Rounder(const OpInfo& op) {
 
 OPGRAD_REGISTER_OP(round_to_format)
     .Doc(
-        "The nearest value that a 16-bit float format holds, in x's own dtype. A tie goes to the "
-        "even one, and what is too large becomes infinite.")
+        "The nearest value that a narrow float format holds, in x's own dtype. A tie goes to the "
+        "even one. What is too large becomes infinite, or NaN in a format without infinities, or "
+        "the largest value in one with neither.")
     .Input("X")
     .Output("Out")
     .Attr("format", "float16", "The format.")
-    .OneOf({"float16", "bfloat16"})
+    .OneOf({"float16", "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+            "float4e2m1"})
     .ElementwiseLoop(kFloats, Rounder)
     .NotDifferentiable()
     .Example({{"X", {2049.0, 2051.0, 0.1}}}, {{"Out", {2048.0, 2052.0, 0.0999756}}})
+    .Example({{"X", {0.25, 2.5, -9.0}}}, {{"Out", {0.0, 2.0, -6.0}}}, {{"format", "float4e2m1"}})
     .Sample({{"X", Draw({3, 7})}}, {{"format", "bfloat16"}});
 
 }  // namespace opgrad

@@ -2,9 +2,11 @@
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
+#include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/lines.h"
 #include "opgrad/operators/reduce/plain_fold.h"
 #include "opgrad/operators/reduce/reduce.h"
+#include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
 namespace {
@@ -54,6 +56,19 @@ Attrs Reversed(const OpInfo& op) {
   return {{"axis", op.Int("axis")}, {"reverse", !op.Bool("reverse")}};
 }
 
+template <typename T>
+using RunningOf = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+
+TensorType TotalType(const OpInfo& op) {
+  ScanAxis(op);
+  return {TotalDType(op), op.shape("X")};
+}
+
+// All the gradient that reaches each running total, if each is `slope` times the one before.
+Var Carried(const OpInfo& op, const Var& dy, const Var& slope) {
+  return dy + Apply("linear_recurrence", {slope, slope * dy}, Reversed(op));
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(cumsum)
@@ -63,19 +78,62 @@ OPGRAD_REGISTER_OP(cumsum)
     .Input("X")
     .Output("Out")
     .With(ScanAttrs)
-    .Shape([](const OpInfo& op) {
-      ScanAxis(op);
-      return TensorType{TotalDType(op), op.shape("X")};
-    })
+    .Shape(TotalType)
     .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
-      using State = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
-      const auto step = [](State& sum, int64_t at, const T* x, TotalOf<T>* out) {
+      const auto step = [](RunningOf<T>& sum, int64_t at, const T* x, TotalOf<T>* out) {
         out[at] = static_cast<TotalOf<T>>(sum += x[at]);
       };
-      return BindScan(k, State{0}, step, k.Input<T>("X"), k.Output<TotalOf<T>>("Out"));
+      return BindScan(k, RunningOf<T>{0}, step, k.Input<T>("X"), k.Output<TotalOf<T>>("Out"));
     })
     .Gradient([](const GradContext& op, Var dy) { return Apply("cumsum", {dy}, Reversed(op)); })
     .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {1.0, 3.0, 6.0}}}, {{"axis", 0}})
+    .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
+    .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+
+OPGRAD_REGISTER_OP(cumprod)
+    .Doc(
+        "The running product along the axis, in X's shape. Derivatives of every order hold at "
+        "zeros too. Integers and bools give int64.")
+    .Input("X")
+    .Output("Out")
+    .With(ScanAttrs)
+    .Shape(TotalType)
+    .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
+      const auto step = [](RunningOf<T>& product, int64_t at, const T* x, TotalOf<T>* out) {
+        out[at] = static_cast<TotalOf<T>>(product *= x[at]);
+      };
+      return BindScan(k, RunningOf<T>{1}, step, k.Input<T>("X"), k.Output<TotalOf<T>>("Out"));
+    })
+    .Gradient([](const GradContext& op, Var dy, Var, Var x) {
+      const Attrs from_one = Attrs(op.attrs()).Set("initial", 1.0);
+      return Apply("linear_recurrence", {x, ZerosLike(x)}, from_one) * Carried(op, dy, x);
+    })
+    .Example({{"X", {2.0, 3.0, 4.0}}}, {{"Out", {2.0, 6.0, 24.0}}}, {{"axis", 0}})
+    .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
+    .Sample({{"X", {2.0, 0.0, -3.0, 0.0}}}, {{"axis", 0}})
+    .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+
+OPGRAD_REGISTER_OP(logcumsumexp)
+    .Doc("The logarithm of the running sum of exp(x) along the axis, without overflow.")
+    .Input("X")
+    .Output("Out")
+    .With(ScanAttrs)
+    .Shape(TotalType)
+    .Kernel([]<typename T>(const KernelContext& k) {
+      const auto step = [](double& total, int64_t at, const T* x, T* out) {
+        const double gap = total == x[at] ? 0 : std::abs(total - x[at]);
+        total = std::max<double>(total, x[at]) + std::log1p(std::exp(-gap));
+        out[at] = static_cast<T>(total);
+      };
+      return BindScan(k, double{-INFINITY}, step, k.Input<T>("X"), k.Output<T>("Out"));
+    })
+    .Gradient([](const GradContext& op, Var dy, Var y, Var x) {
+      // An element has this share of its running sum, and the sum before it has the rest.
+      const Var absent = Equal(x, -INFINITY);
+      const Var share = Where(absent, 0, Exp(Where(absent, 0, x - y)));
+      return share * Carried(op, dy, 1 - share);
+    })
+    .Example({{"X", {0.0, 0.0, 1000.0}}}, {{"Out", {0.0, 0.693147, 1000.0}}}, {{"axis", 0}})
     .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
     .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
 

@@ -15,9 +15,11 @@ from opgrad._typing import Array, ArrayLike, OnnxModel
 
 Inputs = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
+# By how the name of a dtype that opgrad lacks starts.
 _CARRIERS = {
-    **dict.fromkeys(("float16", "bfloat16"), "float32"),
-    **dict.fromkeys(("int8", "int16", "uint16"), "int32"),
+    ("float16", "bfloat16", "float8", "float4"): "float32",
+    ("int2", "uint2", "int4", "uint4", "int8", "int16", "uint16"): "int32",
+    ("uint32",): "int64",
 }
 
 
@@ -28,7 +30,10 @@ def _to_array(value: Any) -> Array:
 
 
 def _widen(array: Array) -> Array:
-    return array.astype(_CARRIERS.get(array.dtype.name, array.dtype), copy=False)
+    for names, carrier in _CARRIERS.items():
+        if array.dtype.name.startswith(names):
+            return array.astype(carrier)
+    return array
 
 
 def _by_name(inputs: Inputs, names: Sequence[str]) -> dict[str, Array]:

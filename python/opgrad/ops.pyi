@@ -133,6 +133,9 @@ def binary_cross_entropy_with_logits(x: Operand, target: Operand, weight: Operan
     without overflow. Target holds probabilities in X's shape, to which the optional weights
     broadcast."""
 
+def bit_cast(x: Operand, *, dtype: DTypeLike) -> Var:
+    """The bits of x, read as another dtype of the same width."""
+
 def bitwise_and(x: Operand, y: Operand) -> Var:
     """The bits that are set in both x and y."""
 
@@ -165,6 +168,10 @@ def ceil(x: Operand) -> Var:
 def clip(x: Operand, min: Operand | None = None, max: Operand | None = None) -> Var:
     """minimum(maximum(x, min), max), with either bound optional. At a bound, x gets the
     gradient."""
+
+def cofactors(x: Operand) -> Var:
+    """The cofactor of each entry of the square matrices in X's last two axes: the gradient of
+    det."""
 
 def concat(x: Sequence[Operand], *, axis: int = 0) -> Var:
     """The tensors of X, one after another along an axis. Their other sizes must be equal."""
@@ -216,7 +223,7 @@ def cross_entropy(logits: Operand, label: Operand, weight: Operand | None = None
 
 def cumprod(x: Operand, *, axis: int, reverse: bool = False) -> Var:
     """The running product along the axis, in X's shape. Derivatives of every order hold at zeros
-    too."""
+    too. Integers and bools give int64."""
 
 def cumsum(x: Operand, *, axis: int, reverse: bool = False) -> Var:
     """The running sum along the axis, in X's shape. float32 is summed in float64. Integers and
@@ -229,6 +236,10 @@ def data_norm(x: Operand, batch_size: Operand, batch_sum: Operand, batch_square_
     r = summary_decay_rate and k counted rows, r n + k, r S + sum(x) and r Q + sum((x - Means)^2) +
     k epsilon. With k = 0, or outside training, they stay as they are. They may be float64 beside a
     float32 X, since float32 cannot hold the default decay."""
+
+def det(x: Operand) -> Var:
+    """The determinant of each square matrix in X's last two axes. The gradient holds at singular
+    matrices too; the second derivative is not finite there."""
 
 def divide(x: Operand, y: Operand) -> Var:
     """x / y. For integers, see floor_divide."""
@@ -408,6 +419,9 @@ def log1p(x: Operand) -> Var:
 def log_softmax(x: Operand, *, axis: int = -1) -> Var:
     """x - log(sum(exp(x))) along the axis, without overflow."""
 
+def logcumsumexp(x: Operand, *, axis: int, reverse: bool = False) -> Var:
+    """The logarithm of the running sum of exp(x) along the axis, without overflow."""
+
 def logical_and(x: Operand, y: Operand) -> Var:
     """Whether both x and y are true."""
 
@@ -487,6 +501,13 @@ def multiply(x: Operand, y: Operand) -> Var:
 
 def negative(x: Operand) -> Var:
     """-x. Integers wrap around."""
+
+def nms(boxes: Operand, scores: Operand, iou_threshold: Operand, *, most: Sizes) -> Var:
+    """Non-maximum suppression. Boxes is [batch, boxes, 4], each two opposite corners, and Scores is
+    [batch, classes, boxes]. For each image and class, goes from the best score down, and keeps a
+    box unless its intersection over union with a kept one is above IouThreshold. The first wins a
+    tie, and a score of NaN leaves its box out. The result is [batch, classes, most]: the int64
+    positions of the kept boxes, and then -1."""
 
 def nonzero(x: Operand) -> Var:
     """The indices of the elements of X that are not 0, in row-major order, as an int64 matrix
@@ -588,9 +609,10 @@ def roll(x: Operand, *, shift: int | Sequence[int], axis: int | Sequence[int] | 
 def round(x: Operand) -> Var:
     """The nearest whole number. A half goes to the even one."""
 
-def round_to_format(x: Operand, *, format: Literal['float16', 'bfloat16'] = 'float16') -> Var:
-    """The nearest value that a 16-bit float format holds, in x's own dtype. A tie goes to the even
-    one, and what is too large becomes infinite."""
+def round_to_format(x: Operand, *, format: Literal['float16', 'bfloat16', 'float8e4m3fn', 'float8e4m3fnuz', 'float8e5m2', 'float8e5m2fnuz', 'float4e2m1'] = 'float16') -> Var:
+    """The nearest value that a narrow float format holds, in x's own dtype. A tie goes to the even
+    one. What is too large becomes infinite, or NaN in a format without infinities, or the largest
+    value in one with neither."""
 
 def rsqrt(x: Operand) -> Var:
     """1 / sqrt(x)."""

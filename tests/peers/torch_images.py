@@ -161,6 +161,15 @@ def interpolate(x, mode, align_corners, **target):
     return F.interpolate(x, mode=mode, align_corners=align_corners, **target)
 
 
+def grid_sample(d):
+    mode = d.pick("bilinear", "nearest", "bicubic")
+    axes = 2 if mode == "bicubic" else d.pick(2, 3)
+    x = d.array([d.size(1), d.size(1), *d.sizes(axes, least=1)])
+    grid = d.plain([len(x), *d.sizes(axes, least=1), axes], -1.5, 1.5)
+    padding = d.pick("zeros", "border", "reflection")
+    return call(x, grid, mode=mode, padding_mode=padding, align_corners=d.flag())
+
+
 TABLE = {
     "conv1d": Row(conv(1), channels_first(F.conv1d)),
     "conv2d": Row(conv(2), channels_first(F.conv2d)),
@@ -182,5 +191,6 @@ TABLE = {
         global_pool, channels_first(lambda x: of_rank(F, "adaptive_avg_pool{}d", x)(x, 1))
     ),
     "global_max_pool": Row(global_pool, channels_first(global_max_pool)),
+    "grid_sample": Row(grid_sample, F.grid_sample, FINITE, orders=1),
     "resize": Row(resize, channels_first(interpolate), FINITE),
 }

@@ -47,11 +47,30 @@ def cast(d):
     return call(d.array(d.shape(), 0, 100), dtype=d.pick(*FLOATS, *INTEGERS, "bool"))
 
 
+def bit_cast(d):
+    return call(d.any_array(), dtype=f"int{8 * d.dtype.itemsize}")
+
+
+def shift(d):
+    x, y = d.broadcasting(2)
+    return call(x, np.asarray(y % (8 * d.dtype.itemsize), d.dtype))
+
+
+def rounding(d):
+    x = d.any_array() * d.dtype.type(d.pick(1e-6, 1e-2, 1, 50))
+    return call(np.asarray(x), format=d.pick("float16", "bfloat16"))
+
+
 def matmul(d):
     batch, k = d.shape(0, 2), d.size()
     x = d.pick([k], [*d.narrowed(batch), d.size(), k], [*batch, d.size(), k])
     y = d.pick([k], [*d.narrowed(batch), k, d.size()], [k, d.size()])
     return call(d.array(x), d.array(y))
+
+
+def square_matrices(d):
+    size = min(d.size(), 7)
+    return call(d.array([*d.shape(0, 2), size, size], -1, 1) + 3 * np.eye(size, dtype=d.dtype))
 
 
 def swapped(x, swap):
@@ -87,11 +106,14 @@ def reduction(**choices):
     return draw
 
 
-def product(d):
+def near_one(d, x):
     """Many factors must lie near 1, or their product overflows."""
+    return 1 + x / 100 if x.dtype.kind == "f" and d.kind != "extreme" and x.size > 30 else x
+
+
+def product(d):
     (x,), attrs = reduction()(d)
-    near_one = x.dtype.kind == "f" and d.kind != "extreme" and x.size > 30
-    return call(1 + x / 100 if near_one else x, **attrs)
+    return call(near_one(d, x), **attrs)
 
 
 def over_axes(reduce):
@@ -138,6 +160,17 @@ def cumsum(d):
     return call(x, axis=d.axis(x.ndim), reverse=d.flag())
 
 
+def running_product(d):
+    (x,), attrs = cumsum(d)
+    return call(near_one(d, x), **attrs)
+
+
+def running(scan):
+    return lambda x, axis, reverse: (
+        scan(x.flip(axis), axis).flip(axis) if reverse else scan(x, axis)
+    )
+
+
 def top_k(d):
     x = d.any_array(1)
     axis = d.axis(x.ndim)
@@ -165,7 +198,8 @@ TABLE = {
     **{op: Row(unary(0.1), getattr(torch, op)) for op in ("log", "reciprocal", "rsqrt", "sqrt")},
     **{
         op: Row(binary, getattr(torch, op))
-        for op in """add greater greater_equal less less_equal logical_and logical_or logical_xor
+        for op in """add bitwise_and bitwise_or bitwise_xor
+        greater greater_equal less less_equal logical_and logical_or logical_xor
         maximum minimum multiply not_equal subtract""".split()  # noqa: SIM905
     },
     "acosh": Row(unary(1.1), torch.acosh),
@@ -173,15 +207,24 @@ TABLE = {
         lambda d: call(d.broadcasting(d.randint(1, 4))), lambda xs: functools.reduce(torch.add, xs)
     ),
     "atan2": Row(binary, torch.atan2, orders_at_kinks=1),
+    "bit_cast": Row(
+        bit_cast, lambda x, dtype: x.detach().view(getattr(torch, dtype)), dtypes=FLOATS
+    ),
     "cast": Row(cast, lambda x, dtype: x.to(getattr(torch, dtype)), FINITE),
     "clip": Row(clip, torch.clamp, orders_at_kinks=0),
     "divide": Row(division, torch.divide),
     "equal": Row(binary, torch.eq),
     "floor_divide": Row(division, lambda x, y: torch.div(x, y, rounding_mode="floor")),
+    "fmod": Row(division, torch.fmod),
     "identity": Row(unary(), torch.clone),
+    "left_shift": Row(shift, torch.bitwise_left_shift),
     "pow": Row(power, torch.pow, orders_at_kinks=1),
     "remainder": Row(division, torch.remainder),
+    "right_shift": Row(shift, torch.bitwise_right_shift),
     "round": Row(unary(-2.5, 2.5), torch.round),
+    "round_to_format": Row(
+        rounding, lambda x, format: x.detach().to(getattr(torch, format)).to(x.dtype)
+    ),
     "sign": Row(unary(), lambda x: torch.where(x.isnan(), x, x.sign())),
     "stop_gradient": Row(unary(), torch.detach),
     "tan": Row(unary(-1.4, 1.4), torch.tan),
@@ -189,6 +232,10 @@ TABLE = {
     # linalg
     "addmm": Row(named_calls.addmm, torch.addmm),
     "bmm": Row(named_calls.bmm, torch.bmm),
+    "cofactors": Row(
+        square_matrices, lambda x: torch.det(x)[..., None, None] * torch.inverse(x).mT, FINITE
+    ),
+    "det": Row(square_matrices, torch.det, FINITE),
     "einsum": Row(
         einsum, lambda xs, subscripts: torch.einsum(subscripts, [*map(widened, xs)]).to(xs[0].dtype)
     ),
@@ -203,12 +250,9 @@ TABLE = {
     "arg_top_k": Row(top_k, lambda x, **attrs: sorted_top_k(x, **attrs)[1]),
     "argmax": Row(position, torch_position(torch.argmax)),
     "argmin": Row(position, torch_position(torch.argmin)),
-    "cumsum": Row(
-        cumsum,
-        lambda x, axis, reverse: (
-            x.flip(axis).cumsum(axis).flip(axis) if reverse else x.cumsum(axis)
-        ),
-    ),
+    "cumprod": Row(running_product, running(torch.cumprod)),
+    "cumsum": Row(cumsum, running(torch.cumsum)),
+    "logcumsumexp": Row(cumsum, running(torch.logcumsumexp)),
     "logsumexp": Row(reduction(), over_axes(torch.logsumexp)),
     "max": Row(reduction(), over_axes(torch.amax)),
     "mean": Row(reduction(), over_axes(torch.mean)),

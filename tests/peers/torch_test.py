@@ -25,6 +25,7 @@ NO_COUNTERPART = {
     "merge_rows": "a part of sparse_adagrad",
     "label_mask": "a part of cross_entropy",
     "linear_recurrence": "a part of prod's gradient",
+    "nms": "torchvision's; onnx_nodes_test.py compares it with ONNX Runtime",
     "normalize_index": "a part of gather and scatter",
     "recurrent_derivative": "the gradients of lstm and gru",
     "resize_taps": "a part of resize",

@@ -39,6 +39,14 @@ std::string ToString(Element element);  // "float16"
 DType Carrier(Element element);
 bool HasCarrier(Element element);
 Element ElementOf(DType dtype);
+int BitsOf(Element element);
+
+struct IntegerRange {
+  int64_t min, max;
+};
+
+// Of an integer type with a carrier, other than int32 and int64.
+std::optional<IntegerRange> NarrowRange(Element element);
 
 struct Array {
   Element element = Element::kUndefined;

@@ -3,12 +3,11 @@
 #include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
-#include <algorithm>
 #include <climits>
 
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/io/open_file.h"
-#include "opgrad/tools/onnx/external_data.h"
+#include "opgrad/tools/onnx/read_tensor.h"
 
 namespace opgrad::onnx {
 namespace {
@@ -48,30 +47,6 @@ std::vector<std::string> LaterField(const Message& message, int number) {
 
 std::string Domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
-StoredType StoredAs(Element element) {
-  if (element == Element::kInt8) return {StoredType::kSigned, 1};
-  if (element == Element::kInt16) return {StoredType::kSigned, 2};
-  if (element == Element::kUint16) return {StoredType::kUnsigned, 2};
-  if (element == Element::kFloat16) return {StoredType::kFloat, 2};
-  if (element == Element::kBfloat16) return {StoredType::kBrain, 2};
-  return StoredTypeOf(Carrier(element));
-}
-
-// The elements of a typed field as raw_data would hold them: the low `size` bytes of each.
-template <typename Field>
-std::string LowBytes(const Field& field, int64_t size) {
-  std::string bytes;
-  for (const auto& element : field) bytes.append(reinterpret_cast<const char*>(&element), size);
-  return bytes;
-}
-
-std::string TypedData(const ::onnx::TensorProto& proto, Element element) {
-  if (element == Element::kFloat32) return LowBytes(proto.float_data(), 4);
-  if (element == Element::kFloat64) return LowBytes(proto.double_data(), 8);
-  if (element == Element::kInt64) return LowBytes(proto.int64_data(), 8);
-  return LowBytes(proto.int32_data(), StoredAs(element).size);
-}
-
 ValueInfo ToValueInfo(const ::onnx::ValueInfoProto& proto) {
   const ::onnx::TypeProto& type = proto.type();
   ValueInfo info{proto.name(), static_cast<Element>(type.tensor_type().elem_type())};
@@ -108,28 +83,6 @@ class Reader {
     return model;
   }
 
-  Array ToArray(const ::onnx::TensorProto& proto) const try {
-    const auto element = static_cast<Element>(proto.data_type());
-    if (!HasCarrier(element)) return {element};
-    const StoredArray stored{StoredAs(element),
-                             std::vector<int64_t>(proto.dims().begin(), proto.dims().end())};
-    OPGRAD_REQUIRE(stored.shape.known(), "its shape ", stored.shape, " has a negative size.");
-    if (proto.data_location() == proto.EXTERNAL) {
-      std::map<std::string, std::string> entries;
-      for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
-      return {element, ReadExternalData(path_, entries, stored)};
-    }
-    const std::string typed = proto.raw_data().empty() ? TypedData(proto, element) : "";
-    const std::string& data = typed.empty() ? proto.raw_data() : typed;
-    OPGRAD_REQUIRE(data.size() == stored.bytes(), "it holds ", data.size(), " bytes, but ", element,
-                   " ", stored.shape, " takes ", stored.bytes(), ".");
-    return {element, DecodeArray(stored, stored.bytes(), [&](int64_t at, int64_t count, void* to) {
-              std::copy_n(data.data() + at, count, static_cast<char*>(to));
-            })};
-  } catch (...) {
-    RethrowAt("the tensor " + Quoted(proto.name()));
-  }
-
  private:
   void AddAttr(const ::onnx::AttributeProto& proto, NodeAttrs& attrs) const {
     NodeAttr attr{.reference = proto.ref_attr_name()};
@@ -138,7 +91,10 @@ class Reader {
       if (attr.kind == NodeAttr::kFloat) attr.floats = {proto.f()};
       if (attr.kind == NodeAttr::kInt) attr.ints = {proto.i()};
       if (attr.kind == NodeAttr::kString) attr.strings = {proto.s()};
-      if (attr.kind == NodeAttr::kTensor) attr.arrays = {ToArray(proto.t())};
+      if (attr.kind == NodeAttr::kTensor) attr.arrays = {ReadTensor(proto.t(), path_)};
+      if (proto.type() == proto.SPARSE_TENSOR) {
+        attr = {.kind = NodeAttr::kTensor, .arrays = {ReadTensor(proto.sparse_tensor(), path_)}};
+      }
       if (attr.kind == NodeAttr::kGraph) attr.graphs.push_back(ToGraph(proto.g()));
       if (attr.kind == NodeAttr::kFloats)
         attr.floats.assign(proto.floats().begin(), proto.floats().end());
@@ -161,12 +117,14 @@ class Reader {
   }
 
   GraphDef ToGraph(const ::onnx::GraphProto& proto) const {
-    OPGRAD_REQUIRE(proto.sparse_initializer().empty(), "sparse initializers are not supported.");
     GraphDef graph{proto.name()};
     for (const auto& input : proto.input()) graph.inputs.push_back(ToValueInfo(input));
     for (const auto& output : proto.output()) graph.outputs.push_back(ToValueInfo(output));
     for (const auto& tensor : proto.initializer()) {
-      graph.initializers.push_back({tensor.name(), ToArray(tensor)});
+      graph.initializers.push_back({tensor.name(), ReadTensor(tensor, path_)});
+    }
+    for (const auto& tensor : proto.sparse_initializer()) {
+      graph.initializers.push_back({tensor.values().name(), ReadTensor(tensor, path_)});
     }
     for (const auto& node : proto.node()) graph.nodes.push_back(ToNode(node));
     return graph;
@@ -201,7 +159,7 @@ Model ParseModel(std::string_view bytes) { return Reader("").ToModel(bytes); }
 Array ParseArray(std::string_view bytes) {
   ::onnx::TensorProto proto;
   Parse(bytes, "tensor", proto);
-  return Reader("").ToArray(proto);
+  return ReadTensor(proto, "");
 }
 
 }  // namespace opgrad::onnx

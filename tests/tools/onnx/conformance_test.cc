@@ -6,9 +6,9 @@
 #include <cmath>
 #include <filesystem>
 #include <iostream>
-#include <set>
 
 #include "opgrad/framework/io/file.h"
+#include "opgrad/tests/tools/onnx/cases.h"
 #include "opgrad/tools/onnx/read_model.h"
 #include "opgrad/tools/onnx/runner.h"
 
@@ -66,9 +66,16 @@ std::string Difference(const Array& actual, const Array& expected) {
   return relative == 0 ? "the integers differ" : "";
 }
 
+void ForgetSizes(GraphDef& graph) {
+  for (ValueInfo& input : graph.inputs) {
+    if (input.shape) input.shape->assign(input.shape->size(), {});
+  }
+}
+
 // Returns whether one import served for any feeds. A refusal is an Error.
-bool CheckCase(const fs::path& folder) {
-  const Model model = ReadModel(folder / "model.onnx");
+bool CheckCase(const fs::path& folder, bool forget_sizes) {
+  Model model = ReadModel(folder / "model.onnx");
+  if (forget_sizes) ForgetSizes(model.graph);
   const fs::path data = folder / "test_data_set_0";
   Runner runner(model);
   TensorsByName feeds;
@@ -90,12 +97,12 @@ bool CheckCase(const fs::path& folder) {
   return runner.general();
 }
 
-int CountPassing(const fs::path& suite) {
-  const std::set<fs::path> cases(fs::directory_iterator(suite), fs::directory_iterator{});
+int CountPassing(const char* suite, bool forget_sizes = false) {
+  const std::set<fs::path> cases = CaseFolders(suite);
   int passed = 0, general = 0;
   for (const fs::path& folder : cases) {
     try {
-      general += CheckCase(folder) ? 1 : 0;
+      general += CheckCase(folder, forget_sizes) ? 1 : 0;
       ++passed;
     } catch (const Error& error) {
       std::cout << "refused " << folder.filename().string() << ": " << error.what() << "\n";
@@ -106,21 +113,21 @@ int CountPassing(const fs::path& suite) {
   return passed;
 }
 
-const fs::path kData = "/usr/share/libonnx-testdata/data";
+TEST(OnnxConformance, NodeCasesPassOrAreRefused) { EXPECT_GE(CountPassing("node"), 861); }
 
-TEST(OnnxConformance, NodeCasesPassOrAreRefused) { EXPECT_GE(CountPassing(kData / "node"), 840); }
+TEST(OnnxConformance, NodeCasesPassWithUnknownSizesToo) {
+  EXPECT_GE(CountPassing("node", true), 861);
+}
 
 TEST(OnnxConformance, PyTorchModulesPassOrAreRefused) {
-  EXPECT_GE(CountPassing(kData / "pytorch-converted"), 81);
+  EXPECT_GE(CountPassing("pytorch-converted"), 81);
 }
 
 TEST(OnnxConformance, PyTorchOperatorsPassOrAreRefused) {
-  EXPECT_GE(CountPassing(kData / "pytorch-operator"), 30);
+  EXPECT_GE(CountPassing("pytorch-operator"), 30);
 }
 
-TEST(OnnxConformance, SimpleModelsPassOrAreRefused) {
-  EXPECT_GE(CountPassing(kData / "simple"), 15);
-}
+TEST(OnnxConformance, SimpleModelsPassOrAreRefused) { EXPECT_GE(CountPassing("simple"), 15); }
 
 }  // namespace
 }  // namespace opgrad::onnx

@@ -85,11 +85,22 @@ Value Shift(const Op& op, bool left) {
 }
 
 Value RoundToFormat(const Op& op) {
-  const auto cast = [&](const Value& x, Element to) {
-    return Emit("Cast", {x}, {{"to", NodeAttr::Int(static_cast<int64_t>(to))}});
-  };
-  const Element format = op.String("format") == "float16" ? Element::kFloat16 : Element::kBfloat16;
-  return cast(cast(op.Input("X"), format), ElementOf(op.dtype()));
+  int64_t format = 0;
+  while (ToString(static_cast<Element>(format)) != op.String("format")) ++format;
+  NodeAttrs attrs = {{"to", NodeAttr::Int(format)}};
+  if (const int bits = BitsOf(static_cast<Element>(format)); bits < 16) {
+    op.graph().RequireOpset(bits == 8 ? 19 : 23);
+    if (bits == 8) attrs["saturate"] = NodeAttr::Int(0);
+  }
+  const auto back = static_cast<int64_t>(ElementOf(op.dtype()));
+  return Emit("Cast", {Emit("Cast", {op.Input("X")}, attrs)}, {{"to", NodeAttr::Int(back)}});
+}
+
+Value BitCast(const Op& op) {
+  op.graph().RequireOpset(26);
+  const DType dtype = op.DTypeAttr("dtype");
+  const NodeAttr to = NodeAttr::Int(static_cast<int64_t>(ElementOf(dtype)));
+  return EmitAll("BitCast", {op.Input("X")}, {{"to", to}}, {dtype})[0];
 }
 
 // ONNX leaves open what becomes of a float that an integer cannot hold.
@@ -139,6 +150,7 @@ const Rules kRules = {
     Renamed("asinh", "Asinh"),
     Renamed("atan", "Atan"),
     Renamed("atanh", "Atanh"),
+    {"bit_cast", BitCast, Rule::kKeep},
     Renamed("bitwise_and", "BitwiseAnd"),
     Renamed("bitwise_or", "BitwiseOr"),
     Renamed("bitwise_xor", "BitwiseXor"),

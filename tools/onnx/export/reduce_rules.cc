@@ -1,6 +1,7 @@
 // Export rules for reductions and products.
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "opgrad/operators/linalg/subscripts.h"
@@ -87,24 +88,64 @@ Value SumToLike(const Op& op) {
   return Reshape(Reduce("ReduceSum", cut, summed, false), SizesOf(like));
 }
 
+int64_t KnownSize(const Op& op, int axis) {
+  OPGRAD_REQUIRE(op.shape("X")[axis] != kUnknown,
+                 "needs to know the size of its axis. Declare it in place of -1.");
+  return op.shape("X")[axis];
+}
+
+// What a scan has seen `steps` elements earlier, and `first` where there was nothing.
+Value Delayed(const Op& op, const Value& x, int64_t steps, double first) {
+  const int64_t shift = op.Bool("reverse") ? -steps : steps;
+  return Emit("Pad", {x, Ints{shift, -shift}, first, Ints{op.Axis()}});
+}
+
 // Each round doubles the number of steps that one multiply-add stands for.
 Value LinearRecurrence(const Op& op) {
-  const int axis = op.Axis();
-  const int64_t length = op.shape("X")[axis];
-  OPGRAD_REQUIRE(length != kUnknown,
-                 "needs to know the size of its axis. Declare it in place of -1.");
+  const int64_t length = KnownSize(op, op.Axis());
   if (length == 0) return op.Input("X");
-  const auto delayed = [&](const Value& x, int64_t steps, double first) {
-    const int64_t shift = op.Bool("reverse") ? -steps : steps;
-    return Emit("Pad", {x, Ints{shift, -shift}, first, Ints{axis}});
-  };
-  Value factor = delayed(op.Input("X"), 1, 0);
-  Value out = delayed(op.Input("Addend"), 1, op.Float("initial"));
+  Value factor = Delayed(op, op.Input("X"), 1, 0);
+  Value out = Delayed(op, op.Input("Addend"), 1, op.Float("initial"));
   for (int64_t steps = 1; steps < length; steps *= 2) {
-    out = out + factor * delayed(out, steps, 0);
-    factor = factor * delayed(factor, steps, 0);
+    out = out + factor * Delayed(op, out, steps, 0);
+    factor = factor * Delayed(op, factor, steps, 0);
   }
   return out;
+}
+
+// ONNX's own operators for these two are later than most runtimes.
+Value CumProd(const Op& op) {
+  Value out = Terms(op);
+  for (int64_t steps = 1; steps < KnownSize(op, op.Axis()); steps *= 2) {
+    out = out * Delayed(op, out, steps, 1);
+  }
+  return out;
+}
+
+Value LogCumSumExp(const Op& op) {
+  Value out = op.Input("X");
+  for (int64_t steps = 1; steps < KnownSize(op, op.Axis()); steps *= 2) {
+    const Value earlier = Delayed(op, out, steps, -INFINITY);
+    const Value gap = Where(Equal(out, earlier), 0, Emit("Abs", {out - earlier}));
+    out = Emit("Max", {out, earlier}) + Emit("Log", {1 + Emit("Exp", {0.0 - gap})});
+  }
+  return out;
+}
+
+// The signed determinants of all minors.
+Value Cofactors(const Op& op) {
+  const int rows = op.shape("X").rank() - 2;
+  const int64_t size = KnownSize(op, rows);
+  if (size <= 1) return op.Full(SizesOf(op.Input("X")), 1, op.dtype());
+  const Value left_out = Unsqueeze(Places(SizeOf(op.graph(), size)), {1});
+  const Value place = Places(SizeOf(op.graph(), size - 1));
+  const Value others = Where(place < left_out, place, place + 1);
+  Ints axes = Count(0, rows + 4);
+  std::swap(axes[rows + 1], axes[rows + 2]);
+  const Value minors =
+      Transpose(Gather(Gather(op.Input("X"), others, rows + 1), others, rows), axes);
+  const Value odd = Emit("Mod", {left_out + Transpose(left_out, {1, 0}), 2});
+  return Emit("Det", {minors}) * Cast(1 - 2 * odd, op.dtype());
 }
 
 Value Gemm(const Op& op) {
@@ -133,10 +174,14 @@ const Rules kRules = {
     {"arg_top_k", [](const Op& op) { return TopK(op)[1]; }},
     {"argmax", [](const Op& op) { return PlaceOfExtreme(op, "ArgMax"); }},
     {"argmin", [](const Op& op) { return PlaceOfExtreme(op, "ArgMin"); }},
+    {"cofactors", Cofactors},
+    {"cumprod", CumProd},
     {"cumsum", CumSum},
+    Renamed("det", "Det"),
     {"einsum", Einsum},
     {"gemm", Gemm},
     {"linear_recurrence", LinearRecurrence},
+    {"logcumsumexp", LogCumSumExp},
     Renamed("matmul", "MatMul"),
     {"max", [](const Op& op) { return Extreme(op, "ReduceMax"); }},
     {"mean", Mean},

@@ -20,14 +20,6 @@ Var InLayoutOf(const Var& input, const Var& y) {
   return input.rank() == 4 ? y : Flatten(MoveAxis(y, 1, 2), 2, 3);
 }
 
-// Neighbouring query heads share a head of keys and values.
-Var WithHeads(const Var& x, const Size& heads) {
-  if (AreSame(x.size(1), heads)) return x;
-  const Sizes s = x.sizes();
-  return Reshape(BroadcastTo(Unsqueeze(x, 2), {s[0], s[1], heads / s[1], s[2], s[3]}),
-                 {s[0], heads, s[2], s[3]});
-}
-
 AttentionOptions Masks(const Call& n, const Size& queries, const Size& keys) {
   AttentionOptions options;
   const auto allow = [&](const Var& seen) {
@@ -79,7 +71,9 @@ Values Attend(Call& n) {
     all_keys = Concat({n[4], all_keys}, 2);
     all_values = Concat({n[5], all_values}, 2);
   }
-  const Var key = WithHeads(all_keys, query.size(1)), value = WithHeads(all_values, query.size(1));
+  // Neighbouring query heads share a head of keys and values.
+  const Var key = Repeated(all_keys, 1, query.size(1)),
+            value = Repeated(all_values, 1, query.size(1));
   AttentionOptions options = Masks(n, query.size(2), key.size(2));
   if (n.Given("scale")) options.scale = n.Float("scale", 0);
   if (!n.Wants(3) && n.Float("softcap", 0) <= 0) {

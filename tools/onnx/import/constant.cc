@@ -4,6 +4,7 @@
 
 #include "opgrad/operators/nn/dropout.h"
 #include "opgrad/operators/random/random.h"
+#include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/sizes.h"
 
@@ -38,9 +39,9 @@ Values EyeLike(Call& n) {
   return {{Cast(Equal(diagonal, n.Int("k", 0)), Carrier(element)), element}};
 }
 
-Var ShapeOfInput(Call& n) {
+Values ShapeOfInput(Call& n) {
   const int64_t rank = n[0].rank(), start = n.Int("start", 0), end = n.Int("end", rank);
-  return start == 0 && end >= rank ? ShapeOf(n[0]) : Narrow(ShapeOf(n[0]), 0, start, end);
+  return {Index(start == 0 && end >= rank ? ShapeOf(n[0]) : Narrow(ShapeOf(n[0]), 0, start, end))};
 }
 
 Var Range(Call& n) {
@@ -67,6 +68,16 @@ Values DrawBits(Call& n) {
   return {{As(Bernoulli(n[0]), Carrier(element)), element}};
 }
 
+// The largest of the log-probabilities, each with Gumbel noise, is a draw from them.
+Values DrawClasses(Call& n) {
+  RequireRank(n[0], 2, 2);
+  const Element element = n.ElementAttr("dtype", Element::kInt32);
+  const Sizes shape = {n[0].size(0), n.Int("sample_size", 1), n[0].size(1)};
+  const Var noise = -Log(-Log(Uniform(n.program(), shape, 0, 1, DType::kFloat64)));
+  return {
+      {As(ArgMax(Unsqueeze(As(n[0], DType::kFloat64), 1) + noise, 2), Carrier(element)), element}};
+}
+
 Values Drop(Call& n) {
   const bool training = n.Has(2) && n.Require(n[2], "its training_mode").item<bool>();
   const double p = !training ? 0 : n.Has(1) ? n.Require(n[1], "its ratio").item() : 0.5;
@@ -77,10 +88,11 @@ Values Drop(Call& n) {
 
 const Converters kConstants = {
     {"Bernoulli", 1, "dtype seed", DrawBits},
-    {"Constant", 0, "value value_float value_floats value_int value_ints", Constant},
+    {"Constant", 0, "sparse_value value value_float value_floats value_int value_ints", Constant},
     {"ConstantOfShape", 1, "value", ConstantOfShape},
     {"Dropout", 3, "is_test ratio seed", Drop},
     {"EyeLike", 1, "dtype k", EyeLike},
+    {"Multinomial", 1, "dtype sample_size seed", DrawClasses},
     {"RandomNormal", 0, "dtype mean scale seed shape",
      [](Call& n) { return Draw(n, false, true); }},
     {"RandomNormalLike", 1, "dtype mean scale seed", [](Call& n) { return Draw(n, true, true); }},
@@ -89,7 +101,7 @@ const Converters kConstants = {
     {"RandomUniformLike", 1, "dtype high low seed", [](Call& n) { return Draw(n, true, false); }},
     {"Range", 3, "stash_type", Range},
     {"Shape", 1, "start end", ShapeOfInput},
-    {"Size", 1, "", [](Call& n) { return n.Constant(n[0].count(), DType::kInt64); }},
+    {"Size", 1, "", [](Call& n) { return Values{Index(n.Constant(n[0].count(), DType::kInt64))}; }},
 };
 
 }  // namespace

@@ -11,11 +11,6 @@ using Slides = std::vector<Slide>;
 
 Slides Inner(const Slides& slides) { return {slides.begin() + 1, slides.end()}; }
 
-Var AddBias(const Var& y, const Var& bias) {
-  if (bias) RequireRank(bias, 1, 1);
-  return bias ? y + AlignAt(bias, 1, y.rank()) : y;
-}
-
 Var Forward(Var x, const Var& w, const Var& bias, Slides slides, int64_t groups) {
   if (slides.size() > 2) {
     // Each window joins the batch, and each of its taps the channels.
@@ -110,6 +105,11 @@ const Converters kConvolutions = {
 };
 
 }  // namespace
+
+Var AddBias(const Var& y, const Var& bias) {
+  if (bias) RequireRank(bias, 1, 1);
+  return bias ? y + AlignAt(bias, 1, y.rank()) : y;
+}
 
 Var Convolve(const Call& n, const Var& x, const Var& weight, const Var& bias) {
   return Forward(x, weight, bias, SlidesOver(n, x, SizesOf(weight, 2)), n.Int("group", 1));

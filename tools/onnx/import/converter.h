@@ -40,6 +40,10 @@ struct Value {
 
 using Values = std::vector<Value>;
 using Integers = std::vector<int64_t>;
+
+// Sizes and places are int64, also beside a type that int64 carries.
+inline Value Index(const Var& var) { return {var, Element::kInt64}; }
+
 using AttrsByName = std::map<std::string_view, const NodeAttr*>;
 
 // One node, with its inputs converted. Asking for what it lacks is an Error, unless a default is

@@ -155,7 +155,7 @@ Var ReverseSequence(Call& n) {
 Values TopKOf(Call& n) {
   const Size k = n.opset() < 10 ? n.Int("k") : n.SizeIn(n[1]);
   const TopKResult top = TopK(n[0], k, n.Int("axis", -1), n.Bool("largest", true));
-  return {top.values, top.indices};
+  return {top.values, Index(top.indices)};
 }
 
 // A stable sort by each column, from the last to the first, orders the rows.
@@ -185,8 +185,8 @@ Values Unique(Call& n) {
     firsts = arrival.values;
     inverse = Gather(Scatter(firsts, arrival.indices, Places(n, firsts.size(0))), inverse);
   }
-  return {Gather(x, firsts, axis), firsts, inverse,
-          ScatterAdd(ZerosLike(firsts), inverse, OnesLike(inverse))};
+  return {Gather(x, firsts, axis), Index(firsts), Index(inverse),
+          Index(ScatterAdd(ZerosLike(firsts), inverse, OnesLike(inverse)))};
 }
 
 const Converters kIndexing = {
@@ -194,7 +194,7 @@ const Converters kIndexing = {
     {"Gather", 2, "axis", [](Call& n) { return Gather(n[0], n[1], n.Int("axis", 0)); }},
     {"GatherElements", 2, "axis", [](Call& n) { return Gather(Flatten(n[0]), ElementIndex(n)); }},
     {"GatherND", 2, "batch_dims", GatherRows},
-    {"NonZero", 1, "", [](Call& n) { return Transpose(Nonzero(n[0])); }},
+    {"NonZero", 1, "", [](Call& n) { return Values{Index(Transpose(Nonzero(n[0])))}; }},
     {"OneHot", 3, "axis", OneHotOf},
     {"ReverseSequence", 2, "batch_axis time_axis", ReverseSequence},
     {"Scatter", 3, "axis", ScatterElements},

@@ -62,8 +62,7 @@ Var GroupNormalization(Call& n) {
   const int64_t groups = n.Int("num_groups");
   // Opset 18 has a scale and a bias for each group.
   const auto per_channel = [&](const Var& x) {
-    if (n.opset() >= 21 || x.shape() != Shape{groups}) return x;
-    return Flatten(BroadcastTo(Unsqueeze(x, 1), {groups, n[0].size(1) / groups}));
+    return n.opset() >= 21 || x.shape() != Shape{groups} ? x : Repeated(x, 0, n[0].size(1));
   };
   return functional::GroupNorm(n[0], groups, per_channel(n[1]), per_channel(n[2]), Epsilon(n));
 }

@@ -1,6 +1,10 @@
 // Pooling. What opgrad's operators do not cover is reduced one axis at a time.
 
+#include <algorithm>
+#include <cfloat>
+
 #include "opgrad/operators/reduce/reduce.h"
+#include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/slide.h"
 
 namespace opgrad::onnx {
@@ -24,10 +28,9 @@ Attrs PoolAttrs(const Call& n, const Slides& slides) {
       .Set("ceil_mode", slides[0].ceil_mode);
 }
 
-Var EachAxis(std::string_view reduction, Var x, const Slides& slides, double padding,
-             double beyond) {
+Var EachAxis(std::string_view reduction, Var x, const Slides& slides, double padding = 0) {
   for (int axis = 2; axis < x.rank(); ++axis) {
-    x = Apply(reduction, {Unfold(x, axis, slides[axis - 2], padding, beyond)},
+    x = Apply(reduction, {Unfold(x, axis, slides[axis - 2], padding, padding)},
               {{"axis", axis + 1}});
   }
   return x;
@@ -35,15 +38,23 @@ Var EachAxis(std::string_view reduction, Var x, const Slides& slides, double pad
 
 // Places in the whole flattened input, whose images may count as column-major.
 Var MaxIndices(const Call& n, const Slides& slides) {
-  OPGRAD_REQUIRE(HasOperator(slides),
-                 "its indices need one or two spatial axes and fixed padding.");
-  const Var x = n[0];
-  Var pixel = Apply("max_pool_indices", {x}, PoolAttrs(n, slides));
-  if (n.Bool("storage_order") && slides.size() == 2) {
-    pixel = Remainder(pixel, x.size(3)) * x.size(2) + FloorDivide(pixel, x.size(3));
+  const int rank = n[0].rank();
+  const bool by_column = n.Bool("storage_order");
+  Integers order = AxisRange(0, rank);
+  if (by_column) std::reverse(order.begin() + 2, order.end());
+  Sizes stored;
+  for (int64_t axis : order) stored.push_back(n[0].size(axis));
+  Var places = Transpose(Reshape(Places(n, n[0].count()), stored), order);
+  // Padding must lose to any value. From the last axis back, the first in row-major order wins.
+  Var values = Maximum(As(n[0], DType::kFloat64), -DBL_MAX);
+  for (int axis = rank - 1; axis >= 2; --axis) {
+    const Var windows = Unfold(values, axis, slides[axis - 2], -INFINITY, -INFINITY);
+    const Var best = ArgMax(windows, axis + 1, true);
+    values = Squeeze(TakeAlongAxis(windows, best, axis + 1), axis + 1);
+    places =
+        Squeeze(TakeAlongAxis(Unfold(places, axis, slides[axis - 2]), best, axis + 1), axis + 1);
   }
-  const Var image = Reshape(Places(n, x.size(0) * x.size(1)), SizesOf(x, 0, 2));
-  return AlignAt(image, 0, x.rank()) * Product(SizesOf(x, 2)) + pixel;
+  return places;
 }
 
 Values MaxPool(Call& n) {
@@ -52,25 +63,33 @@ Values MaxPool(Call& n) {
   const double least = IsFloat(dtype) ? -INFINITY : dtype == DType::kUint8 ? 0 : INT8_MIN;
   const Var y = HasOperator(slides) ? Apply(slides.size() == 1 ? "max_pool1d" : "max_pool2d",
                                             {n[0]}, PoolAttrs(n, slides))
-                                    : EachAxis("max", n[0], slides, least, least);
+                                    : EachAxis("max", n[0], slides, least);
   return n.Wants(1) ? Values{y, MaxIndices(n, slides)} : Values{y};
 }
 
 Var AveragePool(Call& n) {
   const Slides slides = PoolSlides(n);
   const bool counts_padding = n.Bool("count_include_pad");
-  if (HasOperator(slides) && PoolAttrs(n, slides).Find("dilation") == nullptr) {
+  const bool dilated = std::ranges::any_of(slides, [](const Slide& s) { return s.dilation > 1; });
+  if (HasOperator(slides) && !dilated) {
     return Apply(slides.size() == 1 ? "avg_pool1d" : "avg_pool2d", {n[0]},
                  PoolAttrs(n, slides).Set("count_include_pad", counts_padding));
   }
-  const Var ones = FillConstant(n.program(), Joined({{1, 1}, SizesOf(n[0], 2)}), 1, n[0].dtype());
-  return EachAxis("sum", n[0], slides, 0, 0) /
-         EachAxis("sum", ones, slides, counts_padding ? 1 : 0, 0);
+  OPGRAD_REQUIRE(!counts_padding || !slides[0].ceil_mode || !dilated,
+                 "dilations with both ceil_mode and count_include_pad are not supported: ONNX's "
+                 "reference and ONNX Runtime divide by different counts.");
+  Var y = EachAxis("sum", n[0], slides);
+  for (int axis = 2; axis < y.rank(); ++axis) {
+    const Var ones = FillConstant(n.program(), {n[0].size(axis)}, 1, y.dtype());
+    const Var counts = Sum(Unfold(ones, 0, slides[axis - 2], counts_padding ? 1 : 0), 1);
+    y = y / AlignAt(counts, axis, y.rank());
+  }
+  return y;
 }
 
 Var LpPool(Call& n) {
   const auto p = static_cast<double>(n.Int("p", 2));
-  return Pow(EachAxis("sum", Pow(Abs(n[0]), p), PoolSlides(n), 0, 0), 1 / p);
+  return Pow(EachAxis("sum", Pow(Abs(n[0]), p), PoolSlides(n)), 1 / p);
 }
 
 Var GlobalLpPool(Call& n) {

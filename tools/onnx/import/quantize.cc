@@ -24,11 +24,12 @@ Var Centred(const Call& n, size_t input, size_t zero, int64_t axis, DType dtype 
 }
 
 // `zero` may be empty.
-Value Quantised(const Var& scaled, const Var& zero, Element element) {
+Value Quantised(const Var& scaled, const Var& zero, Element element, bool saturate = true) {
+  const auto shifted = [&](const Var& x) { return zero ? x + As(zero, x.dtype()) : x; };
+  if (IsFloat(Carrier(element))) return {CastTo(shifted(scaled), element, saturate), element};
   const std::optional<IntegerRange> range = NarrowRange(element);
   OPGRAD_REQUIRE(range, "quantising to ", element, " is not supported.");
-  const Var level = zero ? Round(scaled) + As(zero, scaled.dtype()) : Round(scaled);
-  return {Cast(Clip(level, range->min, range->max), Carrier(element)), element};
+  return {Cast(Clip(shifted(Round(scaled)), range->min, range->max), Carrier(element)), element};
 }
 
 Values Quantize(Call& n) {
@@ -37,7 +38,8 @@ Values Quantize(Call& n) {
   const Var scale = Spread(n, CastTo(n[1], precision), n[0], axis);
   return {Quantised(CastTo(CastTo(n[0], precision) / scale, precision),
                     n.Has(2) ? Spread(n, n[2], n[0], axis) : Var(),
-                    n.Has(2) ? n.ElementAt(2) : n.ElementAttr("output_dtype", Element::kUint8))};
+                    n.Has(2) ? n.ElementAt(2) : n.ElementAttr("output_dtype", Element::kUint8),
+                    n.Bool("saturate", true))};
 }
 
 Values Dequantize(Call& n) {

@@ -14,6 +14,50 @@ namespace {
 
 enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kH0, kC0, kPeepholes };
 
+// An activation's alpha and beta come from the node's lists, which skip those that take none.
+struct Activation {
+  std::string_view name;
+  int settings;
+  double alpha, beta;
+  Var (*apply)(const Var& x, double alpha, double beta);
+};
+
+constexpr Activation kActivations[] = {
+    {"Sigmoid", 0, 0, 0, [](const Var& x, double, double) { return Sigmoid(x); }},
+    {"Tanh", 0, 0, 0, [](const Var& x, double, double) { return Tanh(x); }},
+    {"Relu", 0, 0, 0, [](const Var& x, double, double) { return Relu(x); }},
+    {"Softsign", 0, 0, 0, [](const Var& x, double, double) { return x / (1 + Abs(x)); }},
+    {"Softplus", 0, 0, 0, [](const Var& x, double, double) { return Softplus(x); }},
+    {"Elu", 1, 1, 0, [](const Var& x, double a, double) { return Elu(x, a); }},
+    {"LeakyRelu", 1, 0.01, 0, [](const Var& x, double a, double) { return LeakyRelu(x, a); }},
+    {"ThresholdedRelu", 1, 1, 0, [](const Var& x, double a, double) { return Where(x > a, x, 0); }},
+    {"Affine", 2, 1, 0, [](const Var& x, double a, double b) { return a * x + b; }},
+    {"ScaledTanh", 2, 1, 1, [](const Var& x, double a, double b) { return a * Tanh(b * x); }},
+    {"HardSigmoid", 2, 0.2, 0.5,
+     [](const Var& x, double a, double b) { return Clip(a * x + b, 0, 1); }},
+};
+
+// Those of all directions.
+std::vector<Activation> NamedActivations(const Call& n) {
+  std::vector<Activation> activations;
+  for (const std::string& name : n.Attr("activations", NodeAttr::kStrings).strings) {
+    const Activation* found = std::ranges::find(kActivations, name, &Activation::name);
+    OPGRAD_REQUIRE(found != std::end(kActivations), "there is no activation ", Quoted(name), ".");
+    activations.push_back(*found);
+  }
+  for (int which : {0, 1}) {
+    const char* list = which == 0 ? "activation_alpha" : "activation_beta";
+    if (!n.Given(list)) continue;
+    const std::vector<double>& values = n.Attr(list, NodeAttr::kFloats).floats;
+    auto next = values.begin();
+    for (Activation& activation : activations) {
+      if (activation.settings <= which || next == values.end()) continue;
+      (which == 0 ? activation.alpha : activation.beta) = *next++;
+    }
+  }
+  return activations;
+}
+
 // One direction of a node, with time as the first axis.
 class Cell {
  public:
@@ -29,16 +73,17 @@ class Cell {
         h_(Own(kH0)),
         c_(Own(kC0)) {
     if (n.Has(kBias)) biases_ = Split(Own(kBias), 2);
-    if (gru_ || lstm_) activations_.emplace_back("Sigmoid");
-    activations_.resize(lstm_ ? 3 : gru_ ? 2 : 1, "Tanh");
+    if (gru_ || lstm_) activations_.push_back(kActivations[0]);
+    activations_.resize(lstm_ ? 3 : gru_ ? 2 : 1, kActivations[1]);
     usual_ = !n.Given("clip") && !n.Bool("input_forget") && !n.Has(kLengths) &&
              !n.Has(kPeepholes) && (lstm_ || (gru_ && n.Bool("linear_before_reset")));
     if (!n.Given("activations")) return;
-    const std::vector<std::string>& given = n.Attr("activations", NodeAttr::kStrings).strings;
+    const std::vector<Activation> given = NamedActivations(n);
     OPGRAD_REQUIRE(given.size() >= directions * activations_.size(),
                    "it names too few activations.");
     const auto own = given.begin() + direction * activations_.size();
-    usual_ &= std::equal(activations_.begin(), activations_.end(), own);
+    usual_ &= std::equal(activations_.begin(), activations_.end(), own,
+                         [](const Activation& a, const Activation& b) { return a.name == b.name; });
     std::copy_n(own, activations_.size(), activations_.begin());
   }
 
@@ -71,10 +116,8 @@ class Cell {
   }
 
   Var Activate(int which, const Var& x) const {
-    const std::string& name = activations_[which];
-    OPGRAD_REQUIRE(name == "Sigmoid" || name == "Tanh" || name == "Relu", "the activation ",
-                   Quoted(name), " is not supported; Sigmoid, Tanh and Relu are.");
-    return name == "Sigmoid" ? Sigmoid(x) : name == "Tanh" ? Tanh(x) : Relu(x);
+    const Activation& activation = activations_[which];
+    return activation.apply(x, activation.alpha, activation.beta);
   }
 
   Var Gate(int which, const Var& x) const {
@@ -136,7 +179,7 @@ class Cell {
   bool backward_, lstm_, gru_, usual_ = false;
   Var x_, w_, r_, h_, c_;
   Vars biases_;
-  std::vector<std::string> activations_;
+  std::vector<Activation> activations_;
 };
 
 Values Recur(Call& n) {
@@ -157,7 +200,6 @@ Values Recur(Call& n) {
   return results;
 }
 
-// The alphas and betas belong to activations that are refused.
 const Converters kRecurrent = {
     {"GRU", 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout "

@@ -2,6 +2,7 @@
 
 #include "opgrad/operators/reduce/reduce.h"
 
+#include "opgrad/operators/reduce/running.h"
 #include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/sizes.h"
 
@@ -20,11 +21,11 @@ Var Reduce(const Call& n, std::string_view op, const Var& x, Attrs attrs = {}) {
 Var Real(const Call& n) { return IsFloat(n[0].dtype()) ? n[0] : Cast(n[0], DType::kFloat64); }
 Var Back(const Call& n, const Var& result) { return As(result, n[0].dtype()); }
 
-Var ArgExtreme(const Call& n, std::string_view op) {
+Values ArgExtreme(const Call& n, std::string_view op) {
   const int64_t axis = n.Int("axis", 0);
   const Attrs attrs = {{"axis", axis}, {"keepdims", n.Bool("keepdims", true)}};
-  if (!n.Bool("select_last_index")) return Apply(op, {n[0]}, attrs);
-  return (n[0].size(axis) - 1) - Apply(op, {Flip(n[0], axis)}, attrs);
+  if (!n.Bool("select_last_index")) return {Index(Apply(op, {n[0]}, attrs))};
+  return {Index((n[0].size(axis) - 1) - Apply(op, {Flip(n[0], axis)}, attrs))};
 }
 
 Var Running(const Call& n, std::string_view op, double identity) {
@@ -42,6 +43,7 @@ const Converters kReductions = {
      [](Call& n) { return ArgExtreme(n, "argmin"); }},
     {"CumProd", 2, "exclusive reverse", [](Call& n) { return Running(n, "cumprod", 1); }},
     {"CumSum", 2, "exclusive reverse", [](Call& n) { return Running(n, "cumsum", 0); }},
+    {"LogCumSumExp", 1, "axis", [](Call& n) { return LogCumSumExp(n[0], n.Int("axis", 0)); }},
     {"ReduceL1", 2, kReduceAttrs, [](Call& n) { return Back(n, Reduce(n, "sum", Abs(n[0]))); }},
     {"ReduceL2", 2, kReduceAttrs, [](Call& n) { return Back(n, Reduce(n, "norm", Real(n))); }},
     {"ReduceLogSum", 2, kReduceAttrs,

@@ -70,6 +70,22 @@ Var Stft(Call& n) {
                    n.Bool("onesided", true));
 }
 
+// Triangles whose corners are evenly spaced in mels, and rounded down to frequency bins.
+Values MelWeights(Call& n) {
+  const auto scalar = [&](size_t input) { return Cast(Reshape(n[input], {}), kReal); };
+  const Size bands = n.SizeIn(n[0]), length = n.SizeIn(n[1]);
+  const Var low = Log1p(scalar(3) / 700), step = (Log1p(scalar(4) / 700) - low) / (bands + 2);
+  const auto corner = [&](int which) {
+    const Var hertz = 700 * Expm1(low + Cast(Places(n, bands) + which, kReal) * step);
+    return FloorDivide(hertz * (length + 1), scalar(2));
+  };
+  const Var left = corner(0), peak = corner(1), right = corner(2);
+  const Var bin = Unsqueeze(Cast(Places(n, length / 2 + 1), kReal), 1);
+  const Var slope = Where(bin < peak, (bin - left) / (peak - left), (right - bin) / (right - peak));
+  const Element element = n.ElementAttr("output_datatype", Element::kFloat32);
+  return {{CastTo(Where(Equal(bin, peak), 1, Maximum(slope, 0)), element), element}};
+}
+
 const Converters kSignals = {
     {"BlackmanWindow", 1, "output_datatype periodic",
      [](Call& n) { return CosineWindow(n, 0.42, 0.5, 0.08); }},
@@ -77,6 +93,7 @@ const Converters kSignals = {
     {"HammingWindow", 1, "alpha beta output_datatype periodic", Hamming},
     {"HannWindow", 1, "output_datatype periodic",
      [](Call& n) { return CosineWindow(n, 0.5, 0.5, 0); }},
+    {"MelWeightMatrix", 5, "output_datatype", MelWeights},
     {"STFT", 4, "onesided", Stft},
 };
 

@@ -79,6 +79,13 @@ Var MoveAxis(const Var& x, int64_t from, int64_t to) {
   return Transpose(x, axes);
 }
 
+Var Repeated(const Var& x, int axis, const Size& size) {
+  if (AreSame(x.size(axis), size)) return x;
+  const Sizes before = SizesOf(x, 0, axis), after = SizesOf(x, axis + 1);
+  const Sizes spread = Joined({before, {x.size(axis), size / x.size(axis)}, after});
+  return Reshape(BroadcastTo(Unsqueeze(x, axis + 1), spread), Joined({before, {size}, after}));
+}
+
 void RequireRank(const Var& x, int least, int most) {
   OPGRAD_REQUIRE(x.rank() >= least && x.rank() <= most, Quoted(x.name()), " is ", x.shape(),
                  "; it needs ",

@@ -36,6 +36,9 @@ Var PadAxis(const Var& x, int64_t axis, const Size& before, const Size& after, d
 // `x` with one axis taken out and put back at `to`.
 Var MoveAxis(const Var& x, int64_t from, int64_t to);
 
+// `x` with each entry along `axis` repeated in place, so often that the axis has `size`.
+Var Repeated(const Var& x, int axis, const Size& size);
+
 void RequireRank(const Var& x, int least, int most = kMaxRank);
 
 }  // namespace opgrad::onnx

@@ -48,6 +48,9 @@ Var Fold(const Var& windows, int axis, const Slide& slide, const Size& size);
 // A Conv node's attributes, applied to these operands. `bias` may be empty.
 Var Convolve(const Call& n, const Var& x, const Var& weight, const Var& bias);
 
+// Along the channels. `bias` may be empty.
+Var AddBias(const Var& y, const Var& bias);
+
 inline constexpr const char* kConvAttrs = "auto_pad dilations group kernel_shape pads strides";
 
 }  // namespace opgrad::onnx

@@ -1,5 +1,7 @@
 // Softmax, its relatives, and the losses over classes.
 
+#include "opgrad/tools/onnx/import/softmax.h"
+
 #include "opgrad/operators/nn/activation.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/tools/onnx/import/elements.h"
@@ -17,14 +19,6 @@ Var AlongAxis(const Call& n, Var (*function)(const Var&, int64_t)) {
 }
 
 Var PlainSoftmax(const Var& x, int64_t axis) { return Softmax(x, axis); }
-
-// ONNX wants the logarithm of a probability near 1 to full relative precision, which only the sum
-// of the other probabilities holds.
-Var PreciseLogSoftmax(const Var& x, int64_t axis) {
-  const Var y = LogSoftmax(x, axis), dominant = y > -0.25;
-  const Var others = Sum(Where(dominant, 0, Exp(y)), axis, true);
-  return Where(dominant, Log1p(-Minimum(others, 0.5)), y);
-}
 
 Var Hardmax(const Var& x, int64_t axis) {
   return MoveAxis(OneHot(ArgMax(x, axis), x.size(axis), x.dtype()), -1, axis);
@@ -59,4 +53,11 @@ const Converters kSoftmaxes = {
 };
 
 }  // namespace
+
+Var PreciseLogSoftmax(const Var& x, int64_t axis) {
+  const Var y = LogSoftmax(x, axis), dominant = y > -0.25;
+  const Var others = Sum(Where(dominant, 0, Exp(y)), axis, true);
+  return Where(dominant, Log1p(-Minimum(others, 0.5)), y);
+}
+
 }  // namespace opgrad::onnx

@@ -69,8 +69,11 @@ class Survey {
       ++lacking_[StrCat(type, " with ", node.inputs.size(), " inputs")];
     } else {
       for (const auto& [name, attr] : node.attrs) {
-        if (!converter->second.Takes(name))
+        if (!converter->second.Takes(name)) {
           ++lacking_[StrCat(type, " with the attribute ", Quoted(name))];
+        } else if (name == "to" && !attr.ints.empty()) {
+          Check(static_cast<Element>(attr.ints[0]));
+        }
       }
     }
   }

@@ -19,15 +19,13 @@ Pattern Normalized() {
 
 // How many of the last axes a ReduceMean takes, keeping them; 0 if it does anything else.
 int TrailingAxes(const Source& source, const std::string& mean, int rank) {
-  const Node& node = *source.Producer(mean, "ReduceMean");
-  std::vector<int64_t> axes = IntsOf(node, "axes", {});
-  if (node.inputs.size() > 1) axes = source.Ints(node.inputs[1]).value_or(std::vector<int64_t>());
+  std::vector<int64_t> axes = KeptAxes(source, *source.Producer(mean, "ReduceMean"));
   for (int64_t& axis : axes) axis += axis < 0 ? rank : 0;
   std::ranges::sort(axes, std::greater());
   for (int i = 0; i < std::ssize(axes); ++i) {
     if (axes[i] != rank - 1 - i) return 0;
   }
-  return IntsOf(node, "keepdims", {1})[0] != 0 ? static_cast<int>(axes.size()) : 0;
+  return static_cast<int>(axes.size());
 }
 
 // Whether `weight` has a value for each element of a row of this shape, without broadcasting.

@@ -120,4 +120,10 @@ std::vector<int64_t> IntsOf(const Node& node, std::string_view name,
                                                                   : std::move(fallback);
 }
 
+std::vector<int64_t> KeptAxes(const Source& source, const Node& node) {
+  if (IntsOf(node, "keepdims", {1})[0] == 0) return {};
+  if (node.inputs.size() < 2) return IntsOf(node, "axes", {});
+  return source.Ints(node.inputs[1]).value_or(std::vector<int64_t>());
+}
+
 }  // namespace opgrad::onnx::recognize

@@ -9,7 +9,7 @@ namespace opgrad::onnx::recognize {
 
 Var Shorten(const Source& source, const std::string& name, const Var& slow) {
   if (!IsFloat(slow.dtype())) return slow;
-  for (const auto find : {FindAttention, FindGelu, FindNorm}) {
+  for (const auto find : {FindAttention, FindGelu, FindLogSoftmax, FindNorm}) {
     Graph::Transaction transaction(slow.graph());
     Match match;
     const Var fast = find(source, name, match);

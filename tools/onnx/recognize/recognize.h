@@ -15,6 +15,7 @@ Var Shorten(const Source& source, const std::string& name, const Var& slow);
 // Each adds the operator that the value `name` spells, or returns an empty Var.
 Var FindAttention(const Source& source, const std::string& name, Match& match);
 Var FindGelu(const Source& source, const std::string& name, Match& match);
+Var FindLogSoftmax(const Source& source, const std::string& name, Match& match);
 Var FindNorm(const Source& source, const std::string& name, Match& match);
 
 }  // namespace opgrad::onnx::recognize

@@ -2,11 +2,14 @@
 
 #include "opgrad/framework/graph/apply.h"
 
+// Running totals beside CumSum. docs/operators.md describes each operator.
 namespace opgrad {
 
-// docs/operators.md describes the operator.
 inline Var CumProd(const Operand& x, int64_t axis, bool reverse = false) {
   return Apply("cumprod", {x}, {{"axis", axis}, {"reverse", reverse}});
+}
+inline Var LogCumSumExp(const Operand& x, int64_t axis, bool reverse = false) {
+  return Apply("logcumsumexp", {x}, {{"axis", axis}, {"reverse", reverse}});
 }
 
 }  // namespace opgrad
