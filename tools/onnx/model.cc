@@ -49,6 +49,18 @@ const ElementType* Find(Element element) {
 
 }  // namespace
 
+NodeAttr NodeAttr::Float(double value) { return {.kind = kFloat, .floats = {value}}; }
+NodeAttr NodeAttr::Int(int64_t value) { return {.kind = kInt, .ints = {value}}; }
+NodeAttr NodeAttr::String(std::string value) {
+  return {.kind = kString, .strings = {std::move(value)}};
+}
+NodeAttr NodeAttr::Ints(std::vector<int64_t> values) {
+  return {.kind = kInts, .ints = std::move(values)};
+}
+NodeAttr NodeAttr::Values(const Tensor& values) {
+  return {.kind = kTensor, .arrays = {{ElementOf(values.dtype()), values}}};
+}
+
 std::string ToString(Element element) {
   const ElementType* type = Find(element);
   return type != nullptr ? type->name : StrCat("number ", static_cast<int32_t>(element));

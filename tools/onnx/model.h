@@ -70,17 +70,12 @@ struct NodeAttr {
     kStrings = 8,
   };
 
-  static NodeAttr Float(double value) { return {.kind = kFloat, .floats = {value}}; }
-  static NodeAttr Int(int64_t value) { return {.kind = kInt, .ints = {value}}; }
-  static NodeAttr String(std::string value) {
-    return {.kind = kString, .strings = {std::move(value)}};
-  }
-  static NodeAttr Ints(std::vector<int64_t> values) {
-    return {.kind = kInts, .ints = std::move(values)};
-  }
-  static NodeAttr Values(const Tensor& values) {
-    return {.kind = kTensor, .arrays = {{ElementOf(values.dtype()), values}}};
-  }
+  // Not inline, since GraphDef is not complete yet.
+  static NodeAttr Float(double value);
+  static NodeAttr Int(int64_t value);
+  static NodeAttr String(std::string value);
+  static NodeAttr Ints(std::vector<int64_t> values);
+  static NodeAttr Values(const Tensor& values);
 
   Kind kind = kOther;
   std::vector<double> floats;
