@@ -35,6 +35,9 @@ target_link_libraries(tensor_file_test PRIVATE ZLIB::ZLIB)
 add_executable(ulp_sweep EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/bench/ulp_sweep.cc)
 target_link_libraries(ulp_sweep PRIVATE opgrad::opgrad fmt::fmt gflags)
 
+add_executable(peak ${PROJECT_SOURCE_DIR}/tools/bench/peak.cc)
+target_link_libraries(peak PRIVATE opgrad::opgrad hwy::hwy)
+
 add_test(NAME command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.sh
                               $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})
 

@@ -6,6 +6,7 @@
 #include "opgrad/framework/core/tensor.h"
 #include "opgrad/framework/kernel/product/grid.h"
 #include "opgrad/framework/kernel/product/kernel.h"
+#include "opgrad/framework/kernel/vector_math.h"
 
 namespace opgrad {
 namespace product {
@@ -15,7 +16,7 @@ class Plan {
   virtual ~Plan() = default;
   virtual int parts() const = 0;
   virtual int64_t scratch_bytes() const = 0;
-  virtual void Run(const void* a, const void* b, void* c, void* scratch,
+  virtual void Run(const void* a, const void* b, void* c, ThreadMemory scratch,
                    ProductEpilogue epilogue) const = 0;
 };
 
@@ -40,7 +41,7 @@ class EmptyPlan final : public Plan {
   int parts() const override { return 1; }
   int64_t scratch_bytes() const override { return 0; }
 
-  void Run(const void* /*a*/, const void* /*b*/, void* c, void* /*scratch*/,
+  void Run(const void* /*a*/, const void* /*b*/, void* c, ThreadMemory /*scratch*/,
            ProductEpilogue epilogue) const override {
     if (spec_.m == 0 || spec_.n == 0) return;
     const int64_t size = SizeOf(spec_.dtype);
@@ -72,9 +73,9 @@ class GridPlan final : public Plan {
   }
 
   int parts() const override { return parts_; }
-  int64_t scratch_bytes() const override { return parts_ * part_scratch_ * sizeof(T); }
+  int64_t scratch_bytes() const override { return part_scratch_ * sizeof(T); }
 
-  void Run(const void* a, const void* b, void* c, void* scratch,
+  void Run(const void* a, const void* b, void* c, ThreadMemory scratch,
            ProductEpilogue epilogue) const override {
     const Task<T> task = {spec_.m,
                           spec_.n,
@@ -84,11 +85,10 @@ class GridPlan final : public Plan {
                           {static_cast<T*>(c), spec_.c_row_stride, 1},
                           static_cast<T>(spec_.alpha),
                           spec_.accumulate};
-    T* const memory = static_cast<T*>(scratch);
-    if (parts_ == 1) return kernel_->Run(task, memory, epilogue);
-    ParallelParts(parts_, [&](int part) { Multiply(task, part, memory, epilogue); });
+    if (parts_ == 1) return kernel_->Run(task, static_cast<T*>(scratch.first), epilogue);
+    ParallelParts(parts_, [&](int part) { Multiply(task, part, scratch, epilogue); });
     if (!cuts_terms()) return;
-    ParallelParts(parts_, [&](int part) { Combine(task, part, memory, epilogue); });
+    ParallelParts(parts_, [&](int part) { Combine(task, part, scratch, epilogue); });
   }
 
  private:
@@ -98,36 +98,49 @@ class GridPlan final : public Plan {
   int LayerOf(int part) const { return part / grid_.blocks(); }
 
   bool cuts_terms() const { return grid_.terms.step < grid_.terms.size; }
-  T* PartialSums(T* scratch, int part) const {
-    return scratch + part * part_scratch_ + kernel_scratch_;
+  T* PartialSums(ThreadMemory scratch, int part) const {
+    return reinterpret_cast<T*>(scratch[part]) + kernel_scratch_;
   }
 
-  void Multiply(const Task<T>& task, int part, T* scratch, ProductEpilogue epilogue) const {
+  void Multiply(const Task<T>& task, int part, ThreadMemory scratch,
+                ProductEpilogue epilogue) const {
     const Range rows = RowsOf(part), columns = ColumnsOf(part);
-    Task<T> piece = task.Block(rows, columns).Terms(grid_.terms[LayerOf(part)]);
-    if (LayerOf(part) > 0) piece = piece.Into(PartialSums(scratch, part));
-    kernel_->Run(piece, scratch + part * part_scratch_, [&](const ProductBlock& block) {
-      if (cuts_terms()) return;
+    const Task<T> piece = task.Block(rows, columns).Terms(grid_.terms[LayerOf(part)]);
+    T* const own = reinterpret_cast<T*>(scratch[part]);
+    if (cuts_terms()) return kernel_->Run(piece.Into(PartialSums(scratch, part)), own, {});
+    kernel_->Run(piece, own, [&](const ProductBlock& block) {
       epilogue({part, rows.begin + block.row_begin, rows.begin + block.row_end,
                 columns.begin + block.column_begin, columns.begin + block.column_end});
     });
   }
 
-  // The parts that summed one block of C each complete some of its rows.
-  void Combine(const Task<T>& task, int part, T* scratch, ProductEpilogue epilogue) const {
+  // The parts that summed one block of C each complete some of its rows, so that every row of C is
+  // written by one core.
+  void Combine(const Task<T>& task, int part, ThreadMemory scratch,
+               ProductEpilogue epilogue) const {
     const Range block_rows = RowsOf(part), columns = ColumnsOf(part);
     const int layers = grid_.terms.count();
     const int64_t first = PartBegin(block_rows.size(), layers, LayerOf(part));
     const int64_t last = PartBegin(block_rows.size(), layers, LayerOf(part) + 1);
-    if (first == last) return;
-    const Range rows = {block_rows.begin + first, block_rows.begin + last};
-    for (int layer = 1; layer < layers; ++layer) {
-      const T* sums = PartialSums(scratch, layer * grid_.blocks() + part % grid_.blocks());
-      AddToC(task.Block(rows, columns), sums + first * columns.size());
-    }
-    epilogue({part, rows.begin, rows.end, columns.begin, columns.end});
+    const int64_t width = columns.size();
+    const int64_t band = width == task.c.row_stride ? DivideUp(kBandElements, width) : 1;
+    ForEachRange(last - first, band, [&](Range rows) {
+      const int64_t row = first + rows.begin, top = block_rows.begin + row;
+      const auto sums = [&](int layer) {
+        return PartialSums(scratch, layer * grid_.blocks() + part % grid_.blocks()) + row * width;
+      };
+      T* const c = &task.c(top, columns.begin);
+      for (int layer = task.accumulate ? 0 : 1; layer < layers; ++layer) {
+        const void* const terms[] = {layer == 1 && !task.accumulate ? sums(0) : c, sums(layer)};
+        add_(terms, c, rows.size() * width);
+      }
+      epilogue({part, top, top + rows.size(), columns.begin, columns.end});
+    });
   }
 
+  static constexpr int64_t kBandElements = 4096;
+
+  ElementLoop add_ = vectorized::Add(DTypeOf<T>());
   ProductSpec spec_;
   Grid grid_;
   int parts_;
@@ -144,7 +157,9 @@ std::shared_ptr<const Plan> MakePlan(ProductSpec spec, int threads) {
                  spec.n, " elements and a stride of ", spec.c_row_stride, ".");
   if (spec.m == 0 || spec.n == 0 || spec.k == 0) return std::make_shared<EmptyPlan>(spec);
   spec.a = Normalized("A", spec.a, spec.m, spec.k);
-  spec.b = Normalized("B", spec.b, spec.k, spec.n);
+  // Whole panels of a packed B can be addressed with these strides.
+  spec.b = spec.packed_b ? MatrixLayout{PanelWidth(spec.dtype), spec.k}
+                         : Normalized("B", spec.b, spec.k, spec.n);
   if (spec.dtype == DType::kFloat32) return std::make_shared<GridPlan<float>>(spec, threads);
   return std::make_shared<GridPlan<double>>(spec, threads);
 }
@@ -152,13 +167,24 @@ std::shared_ptr<const Plan> MakePlan(ProductSpec spec, int threads) {
 }  // namespace
 }  // namespace product
 
+int64_t PanelWidth(DType dtype) { return product::TileShapeFor(dtype).columns; }
+
+std::optional<Preparation> PackingOfB(const ProductSpec& spec) {
+  if (!product::RepaysPackingB(spec)) return std::nullopt;
+  const int64_t columns = product::RoundUp(spec.n, PanelWidth(spec.dtype));
+  return Preparation{StrCat("panels of ", Shape{spec.k, spec.n}, " ", spec.b.row_stride, " ",
+                            spec.b.column_stride),
+                     MultiplySizes(columns, spec.k * SizeOf(spec.dtype)),
+                     [spec](const void* b, void* panels) { product::PackWholeB(spec, b, panels); }};
+}
+
 MatrixProduct::MatrixProduct(const ProductSpec& spec, int threads)
     : plan_(product::MakePlan(spec, threads)) {}
 
 int MatrixProduct::parts() const { return plan_->parts(); }
 int64_t MatrixProduct::scratch_bytes() const { return plan_->scratch_bytes(); }
 
-void MatrixProduct::operator()(const void* a, const void* b, void* c, void* scratch,
+void MatrixProduct::operator()(const void* a, const void* b, void* c, ThreadMemory scratch,
                                ProductEpilogue epilogue) const {
   plan_->Run(a, b, c, scratch, epilogue);
 }

@@ -3,9 +3,11 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "opgrad/framework/core/dtype.h"
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/registry/kernel.h"
 
 namespace opgrad {
 
@@ -30,7 +32,14 @@ struct ProductSpec {
   int64_t c_row_stride = 0;
   bool accumulate = false;
   double alpha = 1;
+  bool packed_b = false;  // Whether B comes in panels, rather than as `b` says.
 };
+
+// A packed B is panels of this many columns, each a whole row-major matrix. Zeros fill the last.
+int64_t PanelWidth(DType dtype);
+
+// How to pack a B that many such products read, if that makes them faster.
+std::optional<Preparation> PackingOfB(const ProductSpec& spec);
 
 // Rows [row_begin, row_end) and columns [column_begin, column_end) of C; never empty.
 struct ProductBlock {
@@ -60,6 +69,20 @@ class ProductEpilogue {
   void (*run_)(const void* work, const ProductBlock& block) = nullptr;
 };
 
+// Hands blocks on to a kernel's epilogue, if it has one. C starts at element `first` of the
+// kernel's output, and the product runs in the kernel's parts from `part` on.
+struct ToEpilogue {
+  void operator()(const ProductBlock& block) const {
+    if (!epilogue) return;
+    epilogue(part + block.part, first + block.row_begin * row_stride + block.column_begin,
+             block.column_end - block.column_begin, block.row_end - block.row_begin, row_stride);
+  }
+
+  const Epilogue& epilogue;
+  int part;
+  int64_t first, row_stride;
+};
+
 // The matrix product that every kernel uses, bound to one set of sizes and layouts.
 //
 // A call cannot fail, and gives the same bits each time for the same `threads`. NaN and infinities
@@ -74,13 +97,13 @@ class MatrixProduct {
   // How many parts the work is cut into: from 1 to `threads`.
   int parts() const;
 
-  // A multiple of kAlignment.
+  // For each part. A multiple of kAlignment.
   int64_t scratch_bytes() const;
 
   // C must not overlap A or B, and `scratch` is aligned to kAlignment. `epilogue` is called once on
   // each block of a partition of C, when the block is final and on the thread that finished it, so
   // that it finds the block in that core's cache. It may overwrite the block.
-  void operator()(const void* a, const void* b, void* c, void* scratch,
+  void operator()(const void* a, const void* b, void* c, ThreadMemory scratch,
                   ProductEpilogue epilogue = {}) const;
 
  private:

@@ -45,7 +45,7 @@ void TileProgram::Sum(Value input, DType dtype, int64_t period, void* const* add
       {.inputs = {input}, .sum = TileSum(dtype, period), .sum_address = address});
 }
 
-int64_t TileProgram::Finish() {
+int64_t TileProgram::Finish(int parts) {
   std::vector<size_t> last_use(arrays_.size());
   size_t arity = 0;
   for (size_t i = 0; i < instructions_.size(); ++i) {
@@ -54,18 +54,18 @@ int64_t TileProgram::Finish() {
   }
 
   // Scratch memory starts with each array's current address, and an instruction's arguments.
-  part_bytes_ = Aligned(static_cast<int64_t>((arrays_.size() + arity) * sizeof(void*)));
+  int64_t part_bytes = Aligned(static_cast<int64_t>((arrays_.size() + arity) * sizeof(void*)));
   const auto reserve = [&](int64_t bytes) {
-    return std::exchange(part_bytes_, part_bytes_ + Aligned(bytes));
+    return std::exchange(part_bytes, part_bytes + Aligned(bytes));
   };
+  const int64_t tile = std::min(kTileLength, count_);
   int64_t widest = 1;
   for (Value value = 0; value < arrays_.size(); ++value) {
     Array& array = arrays_[value];
     const int64_t extra = array.kind == Array::kPattern ? array.period : 0;
-    if (array.gather) array.offset = reserve((kTileLength + extra) * array.element_size);
+    if (array.gather) array.offset = reserve((tile + extra) * array.element_size);
     if (array.kind == Array::kTile) widest = std::max(widest, array.element_size);
-    const bool stays = array.kind == Array::kTile || (extra != 0 && kTileLength % extra == 0);
-    if (!stays) moving_.push_back(value);
+    if (array.kind != Array::kTile && extra != 1) moving_.push_back(value);
   }
   std::vector<int64_t> free_tiles;
   for (size_t i = 0; i < instructions_.size(); ++i) {
@@ -73,7 +73,7 @@ int64_t TileProgram::Finish() {
     if (instruction.sum) {
       instruction.sum_offset = reserve(instruction.sum->state_bytes());
     } else if (Array& output = arrays_[instruction.output]; output.kind == Array::kTile) {
-      if (free_tiles.empty()) free_tiles.push_back(reserve(kTileLength * widest));
+      if (free_tiles.empty()) free_tiles.push_back(reserve(tile * widest));
       output.offset = free_tiles.back();
       free_tiles.pop_back();
     }
@@ -84,48 +84,73 @@ int64_t TileProgram::Finish() {
     }
   }
   parts_ = PartCount(count_, 2 * kCheapGrain / static_cast<int64_t>(instructions_.size() + 1));
-  parts_ = static_cast<int>(std::clamp<int64_t>(count_ / kPartUnit, 1, parts_));
-  return parts_ * part_bytes_;
+  parts_ = static_cast<int>(std::clamp<int64_t>(count_ / kPartUnit, 1, std::max(parts, parts_)));
+  threads_.resize(ThreadCount());
+  return part_bytes;
 }
 
-void TileProgram::Run(std::byte* scratch) const {
+void TileProgram::Run(ThreadMemory scratch) {
   const int64_t units = (count_ + kPartUnit - 1) / kPartUnit;
+  Begin();
   ParallelParts(parts_, [&](int part) {
-    RunPart(PartBegin(units, parts_, part) * kPartUnit,
-            std::min(count_, PartBegin(units, parts_, part + 1) * kPartUnit),
-            scratch + part * part_bytes_);
+    const int64_t begin = PartBegin(units, parts_, part) * kPartUnit;
+    const int64_t end = std::min(count_, PartBegin(units, parts_, part + 1) * kPartUnit);
+    RunRows(scratch, part, begin, end - begin, 1, 0);
   });
+  End(scratch);
+}
+
+void TileProgram::RunRows(ThreadMemory scratch, int part, int64_t first, int64_t length,
+                          int64_t rows, int64_t stride) {
+  if (std::exchange(threads_[part].run, run_) != run_) StartPart(scratch[part]);
+  if (length == stride) length *= std::exchange(rows, 1);
+  for (; rows > 0; --rows, first += stride) RunRange(first, first + length, scratch[part]);
+}
+
+void TileProgram::End(ThreadMemory scratch) const {
   for (const Instruction& instruction : instructions_) {
     if (!instruction.sum) continue;
-    instruction.sum->Finish(scratch + instruction.sum_offset, parts_, part_bytes_,
-                            *instruction.sum_address);
+    std::byte* total = nullptr;
+    for (int part = 0; part < threads_.size(); ++part) {
+      if (threads_[part].run != run_) continue;
+      std::byte* const state = scratch[part] + instruction.sum_offset;
+      total == nullptr ? void(total = state) : instruction.sum->Merge(total, state);
+    }
+    instruction.sum->Finish(total, *instruction.sum_address);
   }
 }
 
 void* TileProgram::Locate(const Array& array, int64_t first, int64_t length,
                           std::byte* scratch) const {
   std::byte* const tile = scratch + array.offset;
-  if (array.kind == Array::kPattern) return tile + first % array.period * array.element_size;
+  if (array.kind == Array::kPattern) {
+    const bool power_of_two = (array.period & (array.period - 1)) == 0;
+    const int64_t place = power_of_two ? first & (array.period - 1) : first % array.period;
+    return tile + place * array.element_size;
+  }
   std::byte* const whole = static_cast<std::byte*>(*array.address);
   if (array.kind == Array::kPacked) return whole + first * array.element_size;
   return const_cast<void*>(array.gather->GatherUnlessPacked(whole, first, first + length, tile));
 }
 
-void TileProgram::RunPart(int64_t begin, int64_t end, std::byte* scratch) const {
+void TileProgram::StartPart(std::byte* scratch) const {
   void** const at = reinterpret_cast<void**>(scratch);
-  void** const arguments = at + arrays_.size();
   for (size_t i = 0; i < arrays_.size(); ++i) {
     const Array& array = arrays_[i];
     at[i] = scratch + array.offset;
     if (array.kind != Array::kPattern) continue;
     // Long enough for a tile to start anywhere in the period.
-    array.gather->Gather(*array.address, 0, std::min(end, kTileLength + array.period - 1), at[i]);
-    at[i] = Locate(array, begin, 0, scratch);
+    array.gather->Gather(*array.address, 0, std::min(count_, kTileLength + array.period - 1),
+                         at[i]);
   }
   for (const Instruction& instruction : instructions_) {
     if (instruction.sum) instruction.sum->Start(scratch + instruction.sum_offset);
   }
+}
 
+void TileProgram::RunRange(int64_t begin, int64_t end, std::byte* scratch) const {
+  void** const at = reinterpret_cast<void**>(scratch);
+  void** const arguments = at + arrays_.size();
   for (int64_t first = begin; first < end; first += kTileLength) {
     const int64_t length = std::min(kTileLength, end - first);
     for (Value value : moving_) at[value] = Locate(arrays_[value], first, length, scratch);

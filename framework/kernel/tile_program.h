@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "opgrad/framework/core/strided.h"
+#include "opgrad/framework/core/tensor.h"
 #include "opgrad/framework/kernel/tile_sum.h"
 #include "opgrad/framework/registry/kernel.h"
 
@@ -31,10 +32,17 @@ class TileProgram {
   // Writes `period` sums of a float value: element i goes into sum i % period.
   void Sum(Value input, DType dtype, int64_t period, void* const* address);
 
-  // Ends the list, and returns how many bytes of scratch memory Run needs.
-  int64_t Finish();
+  // Ends the list, and returns how many bytes of scratch memory each thread needs. The work is cut
+  // into `parts` if its size does not ask for more.
+  int64_t Finish(int parts);
 
-  void Run(std::byte* scratch) const;
+  void Run(ThreadMemory scratch);
+
+  // Run, for a caller who cuts up the work: Begin, RunRows as an Epilogue, and End.
+  void Begin() { ++run_; }
+  void RunRows(ThreadMemory scratch, int part, int64_t first, int64_t length, int64_t rows,
+               int64_t stride);
+  void End(ThreadMemory scratch) const;
 
  private:
   struct Array {
@@ -64,15 +72,21 @@ class TileProgram {
     int64_t sum_offset = 0;
   };
 
+  struct alignas(kAlignment) Part {
+    int64_t run = 0;  // The last in which it had work.
+  };
+
   void* Locate(const Array& array, int64_t first, int64_t length, std::byte* scratch) const;
-  void RunPart(int64_t begin, int64_t end, std::byte* scratch) const;
+  void StartPart(std::byte* scratch) const;
+  void RunRange(int64_t begin, int64_t end, std::byte* scratch) const;
 
   int64_t count_;
   std::vector<Array> arrays_;
   std::vector<Instruction> instructions_;
   std::vector<Value> moving_;  // The arrays whose place differs from tile to tile.
+  std::vector<Part> threads_;
   int parts_ = 1;
-  int64_t part_bytes_ = 0;
+  int64_t run_ = 0;
 };
 
 }  // namespace opgrad

@@ -13,6 +13,11 @@ namespace {
 constexpr int64_t kLeastWidth = 256;
 constexpr int64_t kTermsBetweenFlushes = 32;
 
+void AddDoubles(const double* from, double* to, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) to[i] += from[i];
+}
+
 }  // namespace
 
 struct TileSum::State {
@@ -49,31 +54,31 @@ void TileSum::Add(std::byte* state, const void* values, int64_t first, int64_t c
   if ((sums.pending += count) >= kTermsBetweenFlushes * width_) Flush(sums);
 }
 
-void TileSum::Flush(const State& state) const {
+void TileSum::AddRecent(const State& from, double* totals) const {
   VisitDType<kFloats>(dtype_, [&]<typename T>() {
-    T* const recent = reinterpret_cast<T*>(state.recent);
+    const T* const recent = reinterpret_cast<const T*>(from.recent);
 #pragma omp simd
-    for (int64_t i = 0; i < width_; ++i) {
-      state.totals[i] += recent[i];
-      recent[i] = 0;
-    }
+    for (int64_t i = 0; i < width_; ++i) totals[i] += recent[i];
   });
+}
+
+void TileSum::Flush(const State& state) const {
+  AddRecent(state, state.totals);
+  std::memset(state.recent, 0, width_ * SizeOf(dtype_));
   state.pending = 0;
 }
 
-void TileSum::Finish(std::byte* states, int parts, int64_t stride, void* out) const {
-  double* const result = Open(states).totals;
-  const auto add = [&](const double* from, int64_t count) {
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) result[i] += from[i];
-  };
-  for (int part = 0; part < parts; ++part) {
-    const State state = Open(states + part * stride);
-    Flush(state);
-    if (part > 0) add(state.totals, width_);
-  }
+void TileSum::Merge(std::byte* state, std::byte* other) const {
+  double* const totals = Open(state).totals;
+  AddRecent(Open(other), totals);
+  AddDoubles(Open(other).totals, totals, width_);
+}
+
+void TileSum::Finish(std::byte* state, void* out) const {
+  double* const result = Open(state).totals;
+  AddRecent(Open(state), result);
   for (int64_t periods = width_ / period_; periods > 1; periods -= periods / 2) {
-    add(result + (periods - periods / 2) * period_, periods / 2 * period_);
+    AddDoubles(result + (periods - periods / 2) * period_, result, periods / 2 * period_);
   }
   ConverterFor(DType::kFloat64, dtype_)(result, out, period_);
 }

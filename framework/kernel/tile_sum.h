@@ -21,14 +21,17 @@ class TileSum {
   // Takes elements [first, first + count) of the stream.
   void Add(std::byte* state, const void* values, int64_t first, int64_t count) const;
 
-  // Writes the sums of `parts` states that lie `stride` bytes apart.
-  void Finish(std::byte* states, int parts, int64_t stride, void* out) const;
+  // Adds another thread's sums to `state`.
+  void Merge(std::byte* state, std::byte* other) const;
+
+  void Finish(std::byte* state, void* out) const;
 
  private:
   struct State;
 
   State Open(std::byte* state) const;
   void Flush(const State& state) const;
+  void AddRecent(const State& from, double* totals) const;
 
   DType dtype_;
   int64_t period_;

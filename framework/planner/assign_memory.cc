@@ -1,71 +1,11 @@
 #include <algorithm>
-#include <map>
-#include <set>
+#include <utility>
 
+#include "opgrad/framework/planner/arena_layout.h"
 #include "opgrad/framework/planner/passes.h"
 
 namespace opgrad {
 namespace {
-
-// Hands out ranges of an arena that grows as needed: the smallest free range that fits.
-class ArenaLayout {
- public:
-  int64_t size() const { return size_; }
-
-  int64_t Take(int64_t bytes) {
-    bytes = Padded(bytes);
-    const auto fit = by_size_.lower_bound({bytes, 0});
-    if (fit != by_size_.end()) {
-      const auto [size, offset] = *fit;
-      Erase(offset, size);
-      if (size > bytes) Insert(offset + bytes, size - bytes);
-      return offset;
-    }
-    int64_t offset = size_;
-    if (!by_offset_.empty()) {
-      const auto [last, size] = *by_offset_.rbegin();
-      if (last + size == size_) Erase(offset = last, size);
-    }
-    size_ = AddSizes(offset, bytes);
-    return offset;
-  }
-
-  void Give(int64_t offset, int64_t bytes) {
-    bytes = Padded(bytes);
-    if (const auto next = by_offset_.find(offset + bytes); next != by_offset_.end()) {
-      const int64_t size = next->second;
-      Erase(offset + bytes, size);
-      bytes += size;
-    }
-    if (const auto after = by_offset_.lower_bound(offset); after != by_offset_.begin()) {
-      const auto [previous, size] = *std::prev(after);
-      if (previous + size == offset) {
-        Erase(offset = previous, size);
-        bytes += size;
-      }
-    }
-    Insert(offset, bytes);
-  }
-
- private:
-  static int64_t Padded(int64_t bytes) {
-    return AddSizes(std::max<int64_t>(bytes, 1), kAlignment - 1) / kAlignment * kAlignment;
-  }
-
-  void Insert(int64_t offset, int64_t size) {
-    by_offset_.emplace(offset, size);
-    by_size_.emplace(size, offset);
-  }
-
-  void Erase(int64_t offset, int64_t size) {
-    by_offset_.erase(offset);
-    by_size_.erase({size, offset});
-  }
-
-  int64_t size_ = 0;
-  std::map<int64_t, int64_t> by_offset_;
-  std::set<std::pair<int64_t, int64_t>> by_size_;
-};
 
 // The input that `step` may overwrite with `output`, or -1. It must not be read
 // through another slot too.
@@ -79,11 +19,35 @@ VarId Overwritable(const Step& step, VarId output) {
   return reads == 1 ? input : -1;
 }
 
-// A range of the arena that is free once the current step ends.
+// A block that is free once the current step ends.
 struct Finished {
   VarId var;
-  int64_t offset, bytes;
+  ArenaLayout::Block block;
+  int64_t bytes;
 };
+
+// Gives each thread a lane at the arena's end, which holds its scratch memory in every step.
+void AddLanes(const std::vector<Step>& steps, Plan& plan) {
+  constexpr int64_t kPage = 4096;  // Prefetchers stay within one.
+  const auto padded = [](int64_t bytes) { return AddSizes(bytes, kPage - 1) / kPage * kPage; };
+  const int64_t first = padded(plan.arena_bytes);
+  int64_t width = 0;
+  std::vector<int64_t*> strides;
+  for (const Step& step : steps) {
+    int64_t used = 0;
+    for (const Step::Use& use : step.uses) {
+      if (use.thread_stride == nullptr) continue;
+      plan.in_arena.push_back({use.address, AddSizes(first, used)});
+      used = AddSizes(used, use.bytes);
+      strides.push_back(use.thread_stride);
+    }
+    width = std::max(width, used);
+  }
+  if (strides.empty()) return;
+  if (ThreadCount() > 1) width = padded(width);
+  for (int64_t* stride : strides) *stride = width;
+  plan.arena_bytes = AddSizes(first, MultiplySizes(width, ThreadCount()));
+}
 
 }  // namespace
 
@@ -102,7 +66,7 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
   }
 
   ArenaLayout arena;
-  std::vector<int64_t> offsets(graph.vars.size());
+  std::vector<ArenaLayout::Block> blocks(graph.vars.size());
   for (const Step& step : schedule.steps) {
     std::vector<Finished> finished;
     const auto place_for = [&](const Step::Use& write) {
@@ -112,15 +76,18 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
         return arena.Take(write.bytes);
       }
       finished.erase(old);
-      return offsets[input];
+      return blocks[input];
     };
     for (const Step::Use& use : step.uses) {
       const VarId id = use.var;
       if (use.role == Step::Use::kWriteResult) {
         plan.in_results.push_back({use.address, use.var});
       } else if (use.role == Step::Use::kScratch) {
-        plan.in_arena.push_back({use.address, arena.Take(use.bytes)});
-        finished.push_back({-1, plan.in_arena.back().at, use.bytes});
+        if (use.thread_stride != nullptr) continue;
+        finished.push_back({-1, arena.Take(use.bytes), use.bytes});
+        plan.in_arena.push_back({use.address, finished.back().block});
+      } else if (use.preparation) {
+        plan.in_prepared_state.push_back({use.address, id, use.offset, use.preparation});
       } else if (graph.vars[id].kind == VarNode::kState) {
         plan.in_state.push_back({use.address, id, use.offset});
       } else if (feed_of.contains(id)) {
@@ -132,15 +99,19 @@ void AssignMemory(const Lowered& lowered, const Schedule& schedule, Plan& plan) 
       } else if (schedule.result_of.contains(id)) {
         plan.in_results.push_back({use.address, schedule.result_of.at(id), use.offset});
       } else {
-        if (use.role == Step::Use::kWrite) offsets[id] = place_for(use);
-        plan.in_arena.push_back({use.address, offsets[id] + use.offset});
-        if (last_use[id] == &use)
-          finished.push_back({id, offsets[id], graph.vars[id].type.bytes()});
+        if (use.role == Step::Use::kWrite) blocks[id] = place_for(use);
+        plan.in_arena.push_back({use.address, blocks[id], use.offset});
+        if (last_use[id] == &use) finished.push_back({id, blocks[id], graph.vars[id].type.bytes()});
       }
     }
-    for (const Finished& range : finished) arena.Give(range.offset, range.bytes);
+    for (const Finished& range : finished) arena.Give(range.block);
   }
-  plan.arena_bytes = arena.size();
+  const ArenaLayout::Placement placement = arena.Place(ThreadCount());
+  for (Plan::Binding& binding : plan.in_arena) {
+    binding.at = placement.offsets[binding.at] + std::exchange(binding.offset, 0);
+  }
+  plan.arena_bytes = placement.bytes;
+  AddLanes(schedule.steps, plan);
 }
 
 }  // namespace opgrad

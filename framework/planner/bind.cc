@@ -127,8 +127,11 @@ std::vector<Tensor> Evaluate(const OpInfo& op, const Target& target) {
   for (const auto& buffer : bound.context->buffers()) {
     if (buffer->role == KernelBuffer::kOutput) {
       buffer->address = output++->mutable_raw_data();
-    } else if (buffer->role == KernelBuffer::kScratch) {
+    } else if (buffer->role != KernelBuffer::kInput) {
       buffer->address = scratch.emplace_back(Allocate(buffer->bytes)).get();
+      if (!buffer->preparation) continue;
+      buffer->preparation->make(op.input_arguments()[buffer->slot][0].value->raw_data(),
+                                buffer->address);
     } else if (const auto& value = op.input_arguments()[buffer->slot][buffer->index].value) {
       buffer->address = const_cast<void*>(value->raw_data());
     }

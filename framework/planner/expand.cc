@@ -5,6 +5,7 @@
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/inference.h"
 #include "opgrad/framework/graph/shortcut.h"
+#include "opgrad/framework/planner/layout.h"
 #include "opgrad/framework/planner/simplify.h"
 #include "opgrad/framework/registry/registry.h"
 
@@ -171,13 +172,19 @@ class Expander {
     return ready;
   }
 
-  SlotVars Lower(const OpNode& op, const std::vector<bool>& wanted) {
+  SlotVars Lower(const OpNode& op, const std::vector<bool>& wanted, bool may_transpose = true) {
     if (const SlotVars* equal = simplifier_.FindEqual(op, wanted)) return *equal;
     const bool ready = IsReady(op);
     const OpInfo info = out().Info(op);
     const OpDef& def = *op.def;
     if (def.rewrite && ready) {
       if (auto rewritten = simplifier_.Rewrite(op, InferOutputs(info))) return *rewritten;
+    }
+    if (may_transpose && ready && target_.backend != Backend::kReference) {
+      const auto lower = [this](const OpNode& other, const auto& its) {
+        return Lower(other, its, false);
+      };
+      if (auto outputs = LowerTransposed(out(), op, info, wanted, lower)) return *outputs;
     }
     if (!def.body || !ready) {
       const SlotTypes outputs = InferOutputs(info);

@@ -25,14 +25,16 @@ class Fuser {
     SinkLoops();
     for (int group = 0; group < groups_.size(); ++group) Hoist(group);
     std::erase_if(groups_, [](const Group& group) { return group.empty(); });
-    for (Group& group : groups_) std::ranges::sort(group);
+    for (Group& group : groups_) {
+      std::ranges::sort(group, {},
+                        [&](int task) { return tasks_[task].takes_epilogue ? -1 : task; });
+    }
     return std::move(groups_);
   }
 
  private:
   bool Fit(int group, const Task& task, size_t added) const {
-    return RunsInTiles(tasks_[group]) && tasks_[group].count == task.count &&
-           groups_[group].size() + added <= kLargestGroup;
+    return tasks_[group].count == task.count && groups_[group].size() + added <= kLargestGroup;
   }
 
   // Each loop joins the group of its first reader. It runs as late as it can, so what only the
@@ -44,7 +46,10 @@ class Fuser {
       int group = index;
       if (task.kind == Task::kLoop) {
         const int reader = first_reader[task.writes[0]];
-        if (reader < first_unaligned[task.writes[0]] && Fit(reader, task, 1)) group = reader;
+        if (reader < first_unaligned[task.writes[0]] && RunsInTiles(tasks_[reader]) &&
+            Fit(reader, task, 1)) {
+          group = reader;
+        }
       }
       groups_[group_of_[index] = group].push_back(index);
       for (const Task::Read& read : task.reads) {
@@ -55,7 +60,8 @@ class Fuser {
     }
   }
 
-  // A group joins the one that gives its last input, and so takes that from a tile.
+  // A group joins the one that gives its last input, and so takes that from a tile, or as a
+  // kernel's epilogue from the cache.
   void Hoist(int group) {
     if (groups_[group].empty() || !RunsInTiles(tasks_[group])) return;
     int last = -1, last_in_memory = -1;
@@ -64,7 +70,8 @@ class Fuser {
         const int writer = writer_[read.memory.root];
         if (writer < 0 || group_of_[writer] == group) continue;
         last = std::max(last, group_of_[writer]);
-        if (!read.aligned || tasks_[writer].kind != Task::kLoop) {
+        if (!read.aligned ||
+            (tasks_[writer].kind != Task::kLoop && !tasks_[writer].takes_epilogue)) {
           last_in_memory = std::max(last_in_memory, group_of_[writer]);
         }
       }

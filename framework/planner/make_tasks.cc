@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <ranges>
+#include <tuple>
 
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/planner/passes.h"
@@ -10,6 +12,12 @@ namespace {
 
 // Each thread keeps that many sums in its first- or second-level cache.
 constexpr int64_t kMostFusedSums = 8192;
+
+// The ops of one type that must read a value for a form of it to be worth keeping.
+constexpr int kManyReaders = 3;
+
+// Less than this moves between cores faster than a thread starts.
+constexpr int64_t kLeastBytesToStayCut = 8192;
 
 // Gathering a tile from a transposed window would use one element of each cache line.
 bool IsTransposed(const Window& window) {
@@ -45,7 +53,15 @@ class TaskMaker {
         graph_(*lowered.graph),
         target_(target),
         live_(lowered.LiveVars()),
-        copied_(graph_.vars.size()) {}
+        copied_(graph_.vars.size()),
+        updated_(graph_.vars.size()),
+        parts_(graph_.vars.size(), 1) {
+    for (const Update& update : lowered.updates) updated_[update.state] = true;
+    for (const OpNode& op : graph_.ops) {
+      if (op.def->elementwise || !lowered.Runs(op, live_)) continue;
+      ForEachInput(op, [&](const SlotDef& slot, VarId id) { ++readers_[{&slot, id}]; });
+    }
+  }
 
   Work Run() {
     for (int index = 0; index < graph_.ops.size(); ++index) {
@@ -76,8 +92,45 @@ class TaskMaker {
     const OpNode& op = graph_.ops[index];
     std::vector<bool> wanted;
     for (VarId id : op.outputs | std::views::join) wanted.push_back(live_[id] && !AliasOf(id));
-    return ImplementPrimitive(graph_.Info(op), wanted, target_,
-                              target_.backend != Backend::kReference);
+    const bool optimise = target_.backend != Backend::kReference;
+    OpInfo info = graph_.Info(op);
+    for (size_t slot = 0; slot < op.inputs.size() && optimise && !op.def->elementwise; ++slot) {
+      for (size_t i = 0; i < op.inputs[slot].size(); ++i) {
+        const VarId id = op.inputs[slot][i];
+        Argument& input = info.mutable_input(slot, i);
+        input.parts = PartsOf(RootOf(id));
+        input.reused =
+            IsSteady(RootOf(id)) || readers_.at({&op.def->inputs[slot], id}) >= kManyReaders;
+      }
+    }
+    return ImplementPrimitive(info, wanted, target_, optimise);
+  }
+
+  VarId RootOf(VarId id) const {
+    while (const Alias* alias = AliasOf(id)) id = alias->base;
+    return id;
+  }
+
+  bool IsSteady(VarId id) const { return graph_.vars[id].kind == VarNode::kState && !updated_[id]; }
+
+  int PartsOf(VarId root) const {
+    return parts_[root] > 1 && TypeOf(root).bytes() >= kLeastBytesToStayCut ? parts_[root] : 1;
+  }
+
+  // The executor keeps forms of steady state. Any other is made by a task, for all its readers.
+  Task::Read Prepared(const OpNode& op, const Memory& memory,
+                      const std::shared_ptr<const Preparation>& preparation) {
+    if (IsSteady(memory.root)) return {.memory = memory, .preparation = preparation};
+    const auto [entry, fresh] = forms_.try_emplace({memory.root, memory.offset, preparation->form});
+    if (fresh) {
+      entry->second =
+          graph_.AddVar({.type = {DType::kBool, {preparation->bytes}}, .kind = VarNode::kComputed});
+      work_.tasks.push_back({.kind = Task::kPrepare,
+                             .op = &op,
+                             .reads = {{.memory = memory, .preparation = preparation}},
+                             .writes = {entry->second}});
+    }
+    return {{entry->second}};
   }
 
   // The first element of a window, in its base.
@@ -125,20 +178,34 @@ class TaskMaker {
       ForEachInput(op, [&](const SlotDef& slot, VarId id) {
         if (!slot.Is(kShapeOnly | kStatic)) task.reads.push_back(Walk(id, shape));
       });
+      for (const Task::Read& read : task.reads) {
+        const VarId root = read.memory.root;
+        if (TypeOf(root).shape.count() < task.count) continue;
+        task.parts = std::max(task.parts, PartsOf(root));
+      }
     } else {
       AddBuffers(op, task);
     }
+    for (VarId id : task.writes) parts_[id] = task.parts;
     work_.tasks.push_back(std::move(task));
   }
 
   void AddBuffers(const OpNode& op, Task& task) {
-    for (const auto& buffer : task.implementation.context->buffers()) {
-      if (buffer->role == KernelBuffer::kInput && buffer->used) {
-        const VarId id = op.inputs[buffer->slot][buffer->index];
-        task.reads.push_back({buffer->strided ? Start(*graph_.vars[id].alias) : Packed(id)});
-      } else if (buffer->role == KernelBuffer::kOutput && buffer->wanted) {
+    KernelContext& kernel = *task.implementation.context;
+    for (const auto& buffer : kernel.buffers()) {
+      if (buffer->role == KernelBuffer::kOutput && buffer->wanted) {
         task.writes.push_back(op.outputs[buffer->slot][buffer->index]);
+      } else if (IsRead(*buffer)) {
+        const VarId id = op.inputs[buffer->slot][buffer->index];
+        const Memory memory = buffer->strided ? Start(*graph_.vars[id].alias) : Packed(id);
+        task.reads.push_back(buffer->preparation ? Prepared(op, memory, buffer->preparation)
+                                                 : Task::Read{memory});
       }
+    }
+    task.parts = kernel.parts();
+    if (kernel.epilogue() && task.writes.size() == 1) {
+      task.takes_epilogue = true;
+      task.count = TypeOf(task.writes[0]).shape.count();
     }
     if (!op.def->sums_to || target_.backend == Backend::kReference || task.reads.size() != 1)
       return;
@@ -152,10 +219,13 @@ class TaskMaker {
   }
 
   const Lowered& lowered_;
-  const Graph& graph_;
+  Graph& graph_;
   const Target& target_;
   const std::vector<bool> live_;
-  std::vector<bool> copied_;
+  std::vector<bool> copied_, updated_;
+  std::vector<int> parts_;
+  std::map<std::pair<const SlotDef*, VarId>, int> readers_;
+  std::map<std::tuple<VarId, int64_t, std::string>, VarId> forms_;
   Work work_;
 };
 

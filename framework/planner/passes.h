@@ -49,7 +49,7 @@ struct Work {
 // Chooses a kernel for each op that must run, and lets it read windows where they lie if it can.
 Work MakeTasks(const Lowered& lowered, const Target& target);
 
-// Tasks that run as one step, in order.
+// Tasks that run as one step, in order: loops and sums, or a kernel and then its epilogue.
 using Group = std::vector<int>;
 
 // Every task in a group, and the groups in an order in which they can run.

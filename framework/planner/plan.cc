@@ -1,5 +1,6 @@
 #include "opgrad/framework/planner/plan.h"
 
+#include "opgrad/framework/core/printable.h"
 #include "opgrad/framework/planner/passes.h"
 #include "opgrad/framework/planner/redzones.h"
 
@@ -27,7 +28,7 @@ std::string ToString(const Plan& plan) {
   std::string text =
       StrCat(plan.steps.size(), " steps in an arena of ", plan.arena_bytes, " bytes");
   for (size_t i = 0; i < plan.steps.size(); ++i)
-    text += StrCat("\n  ", i, ": ", plan.steps[i].label);
+    text += StrCat("\n  ", i, ": ", Printable(plan.steps[i].label));
   if (plan.remainder)
     text += "\n  The rest is planned once the sizes that depend on data are known.";
   return text;

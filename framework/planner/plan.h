@@ -36,6 +36,9 @@ struct Step {
     int64_t bytes;
     void** address;
     int64_t offset = 0;  // In bytes, into the variable.
+
+    int64_t* thread_stride = nullptr;  // Of scratch memory that has a share for each thread.
+    std::shared_ptr<const Preparation> preparation;  // Of state that is read in this form.
   };
 
   Call call;
@@ -56,6 +59,7 @@ struct Plan {
     void** address;
     int64_t at;  // An offset in the arena; the index of a feed or a result; a state's variable.
     int64_t offset = 0;
+    std::shared_ptr<const Preparation> preparation;
   };
 
   // A feed whose value shaped the plan.
@@ -70,6 +74,7 @@ struct Plan {
   std::vector<StaticFeed> static_feeds;
   int64_t arena_bytes = 0;
   std::vector<Binding> in_arena, in_feeds, in_results, in_state;
+  std::vector<Binding> in_prepared_state;  // Forms of state that the plan does not update.
 
   // If a size depends on data, the plan stops there, and this request on `graph` finishes the run.
   // It is fed this plan's feeds, and then its results.

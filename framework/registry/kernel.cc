@@ -85,7 +85,7 @@ const KernelBuffer* KernelContext::AddThreadScratch(int64_t bytes) const {
 
 Buffer<const std::byte> KernelContext::Prepared(std::string_view slot,
                                                 Preparation preparation) const {
-  OPGRAD_REQUIRE(!sealed_ && IsReused(slot), "only a reused input can be prepared, while binding.");
+  OPGRAD_REQUIRE(!sealed_, "an input can be prepared only while binding.");
   const KernelBuffer& input = *FindBuffer(Find(slot), 0);
   buffers_.push_back(std::make_unique<KernelBuffer>(
       KernelBuffer{.role = KernelBuffer::kPrepared,

@@ -143,8 +143,8 @@ class KernelContext : public OpInfo {
     return ThreadBuffer<T>(AddThreadScratch(MultiplySizes(count, sizeof(T))));
   }
 
-  // Whether many ops read this input, or runs leave it unchanged. If so, Prepared gives a form of
-  // it that is made only once for all of them. Call TakeStrides first, if at all.
+  // Prepared gives a form of an input, which costs a pass over it at each run unless IsReused: then
+  // many ops share the form, or runs leave the input unchanged. Call TakeStrides first, if at all.
   bool IsReused(std::string_view slot) const { return argument(slot, 0).reused; }
   Buffer<const std::byte> Prepared(std::string_view slot, Preparation preparation) const;
 

@@ -113,6 +113,7 @@ class Executor::Impl {
       try {
         const auto old = state.values.find(var.name);
         if (old == state.values.end()) {
+          state.versions.try_emplace(var.name);
           added[var.name] = var.init->Make(var.type, RandomKey{0, graph().seed}.Fold(var.name));
         } else {
           OPGRAD_REQUIRE(old->second.type() == var.type, "it is ", var.type,

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "opgrad/framework/core/printable.h"
-
 namespace opgrad {
 namespace {
 
@@ -42,7 +40,6 @@ std::string PreviewPlan(const Graph& graph, Request request, std::span<const Pla
                    Quoted(graph.vars[request.feeds[fixed.feed]].name),
                    " gives a size, so the plan needs its value.");
   }
-  for (Step& step : plan.steps) step.label = Printable(step.label);
   return ToString(plan);
 }
 

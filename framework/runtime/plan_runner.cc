@@ -96,10 +96,23 @@ PlanRunner::Entry& PlanRunner::Find(const Graph& graph, const Request& request, 
   for (const Plan::Binding& binding : plan.in_state) {
     Point(binding, machine.scope->values.at(plan.graph->vars[binding.at].name));
   }
+  Entry entry{.key = key_};
+  for (const auto& [address, state, offset, preparation] : plan.in_prepared_state) {
+    entry.prepared.push_back(
+        machine.prepared.Get(*machine.scope, plan.graph->vars[state].name, offset, preparation));
+    *address = entry.prepared.back()->address();
+  }
+  if (plan.remainder) {
+    entry.rest = std::make_unique<PlanRunner>();
+  } else {
+    for (const Update& update : request.updates) {
+      entry.versions.push_back(&machine.scope->versions.at(graph.vars[update.state].name));
+    }
+  }
+  entry.plan = std::move(plan);
   ++machine.plans_made;
   if (entries_.size() == kMostPlans) entries_.pop_back();
-  auto rest = plan.remainder ? std::make_unique<PlanRunner>() : nullptr;
-  return entries_.emplace_front(Entry{key_, std::move(plan), nullptr, std::move(rest)});
+  return entries_.emplace_front(std::move(entry));
 }
 
 void PlanRunner::Execute(Entry& entry, const Request& request, std::vector<Tensor>& results,
@@ -130,6 +143,8 @@ void PlanRunner::Execute(Entry& entry, const Request& request, std::vector<Tenso
   for (const Plan::Binding& binding : plan.in_feeds) Point(binding, request.values[binding.at]);
   for (const Plan::Binding& binding : plan.in_results) Point(binding, results[binding.at]);
 
+  for (const auto& form : entry.prepared) form->Refresh();
+  for (int64_t* version : entry.versions) ++*version;
   RunSteps(plan.steps, machine.times);
 
   for (const auto& [index, place] : detours) {

@@ -7,6 +7,7 @@
 
 #include "opgrad/framework/planner/plan.h"
 #include "opgrad/framework/runtime/executor.h"
+#include "opgrad/framework/runtime/prepared_state.h"
 #include "opgrad/framework/runtime/scope_state.h"
 
 namespace opgrad {
@@ -17,6 +18,7 @@ struct Machine {
   ScopeState* scope;
   std::shared_ptr<void> arena;
   int64_t arena_bytes = 0;
+  PreparedStates prepared;
   int64_t plans_made = 0;
   std::vector<StepTime>* times = nullptr;  // While profiling.
 };
@@ -38,6 +40,8 @@ class PlanRunner {
     Plan plan;
     const void* arena = nullptr;       // That the plan's addresses were last set for.
     std::unique_ptr<PlanRunner> rest;  // Runs the plan's remainder.
+    std::vector<std::shared_ptr<PreparedState>> prepared;
+    std::vector<int64_t*> versions;  // Of the state that it updates.
   };
 
   Entry& Find(const Graph& graph, const Request& request, Machine& machine);

@@ -81,6 +81,7 @@ void Scope::SetAll(const Values& values) const {
     }
   }
   for (const auto& [name, value] : values) {
+    ++state_->versions[name];
     if (!added.contains(name)) state_->values[name].CopyFrom(value);
   }
   state_->values.merge(added);

@@ -13,6 +13,7 @@ struct ScopeState {
   // address.
   std::shared_mutex mutex;
   Scope::Values values;
+  std::map<std::string, int64_t, std::less<>> versions;  // Each rises when its value changes.
   std::atomic<int64_t> step = 0;
 
   // Held while waiting for `mutex`, which alone lets new readers pass a waiting writer for ever.

@@ -44,6 +44,10 @@ class GuardedBytes {
   std::vector<unsigned char> guard_;
 };
 
+bool IsScratch(const KernelBuffer& buffer) {
+  return buffer.role == KernelBuffer::kScratch || buffer.role == KernelBuffer::kPrepared;
+}
+
 bool IsPoison(const Tensor& tensor, int64_t element, unsigned char poison) {
   const int64_t size = SizeOf(tensor.dtype());
   const auto* bytes = static_cast<const unsigned char*>(tensor.raw_data()) + element * size;
@@ -135,9 +139,15 @@ class BoundKernel {
     const auto& buffers = k_.buffers();
     std::vector<GuardedBytes> memory;
     for (const auto& buffer : buffers) {
-      const bool scratch = buffer->role == KernelBuffer::kScratch;
-      memory.emplace_back(buffer->bytes, scratch ? 0 : SizeOf(TypeOf(*buffer).dtype), poison);
+      memory.emplace_back(buffer->bytes, IsScratch(*buffer) ? 0 : SizeOf(TypeOf(*buffer).dtype),
+                          poison);
       buffer->address = memory.back().data();
+      if (buffer->preparation) {
+        const auto input = std::ranges::find_if(buffers, [&](const auto& other) {
+          return other->role == KernelBuffer::kInput && other->slot == buffer->slot;
+        });
+        buffer->preparation->make((*input)->address, buffer->address);
+      }
       if (buffer->role != KernelBuffer::kInput || buffer->bytes == 0) continue;
       std::memcpy(buffer->address, use_.inputs[memory.size() - 1].value.raw_data(), buffer->bytes);
     }
@@ -154,7 +164,7 @@ class BoundKernel {
       if (const std::string damage = memory[i].Damage(); !damage.empty()) {
         throw fault("is written " + damage);
       }
-      if (buffer.role == KernelBuffer::kScratch) continue;
+      if (IsScratch(buffer)) continue;
       const Tensor held = Tensor::Wrap(TypeOf(buffer), buffer.address, {}, false);
       if (buffer.role == KernelBuffer::kOutput) {
         outputs.push_back(buffer.wanted ? held.Clone() : Tensor());
@@ -192,7 +202,7 @@ class BoundKernel {
   }
 
   std::string NameOf(const KernelBuffer& buffer) const {
-    if (buffer.role == KernelBuffer::kScratch) return "scratch memory";
+    if (IsScratch(buffer)) return "scratch memory";
     const bool input = buffer.role == KernelBuffer::kInput;
     return NameIn((input ? use_.def->inputs : use_.def->outputs)[buffer.slot], buffer.index);
   }

@@ -102,15 +102,21 @@ Call BindProducts(const KernelContext& k) {
   k.CountFlops(2.0 * k.shape("Out").count() * p.x.columns);
   const bool by_batch = count % ThreadCount() == 0 || count > 4 * ThreadCount();
   const int parts = by_batch ? PartCount(count, 8 * kCheapGrain / (m * n) / (p.x.columns + 1)) : 1;
-  const MatrixProduct product({DTypeOf<T>(), m, n, p.x.columns, p.x.layout(), p.y.layout(), n},
-                              by_batch ? 1 : ThreadCount());
-  return [=, offsets = p.Offsets(), x = k.Input<T>("X"), y = k.Input<T>("Y"),
-          out = k.Output<T>("Out"),
-          scratch = k.Scratch<std::byte>(parts * product.scratch_bytes())] {
+  ProductSpec spec = {DTypeOf<T>(), m, n, p.x.columns, p.x.layout(), p.y.layout(), n};
+  std::optional<Preparation> packing;
+  if (p.y.batch.count() == 1 && k.IsReused("Y")) packing = PackingOfB(spec);
+  spec.packed_b = packing.has_value();
+  const MatrixProduct product(spec, by_batch ? 1 : ThreadCount());
+  k.NoteParts(parts * product.parts());
+  return [=, offsets = p.Offsets(), x = k.Input<T>("X"),
+          y = packing ? k.Prepared("Y", *packing) : k.Input<std::byte>("Y"),
+          out = k.Output<T>("Out"), scratch = k.ThreadScratch<std::byte>(product.scratch_bytes()),
+          &epilogue = k.AllowEpilogue()] {
     ParallelParts(parts, [&](int part) {
       for (int64_t i = PartBegin(count, parts, part); i < PartBegin(count, parts, part + 1); ++i) {
-        product(x.data() + offsets[i][0], y.data() + offsets[i][1], out.data() + i * m * n,
-                scratch.data() + part * product.scratch_bytes());
+        product(x.data() + offsets[i][0], y.data() + offsets[i][1] * sizeof(T),
+                out.data() + i * m * n, scratch.From(part),
+                ToEpilogue{epilogue, part, i * m * n, n});
       }
     });
   };

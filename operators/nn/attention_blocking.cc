@@ -21,12 +21,21 @@ HeadMatrices Locate(const Shape& heads, const Strides& strides) {
   return matrices;
 }
 
-HeadMatrices Sequences(const OpInfo& op, const Shape& heads, std::string_view slot) {
-  const Strides packed = PackedStrides(op.shape(slot));
-  Strides strides = HeadAxes(op, packed);
-  strides.push_back(packed[op.Int("length_axis")]);
+HeadMatrices Sequences(const OpInfo& op, std::string_view slot, const Strides& stored) {
+  Strides strides = HeadAxes(op, stored);
+  strides.push_back(stored[op.Int("length_axis")]);
   strides.push_back(1);
-  return Locate(heads, strides);
+  return Locate(HeadAxes(op, op.shape(slot)), strides);
+}
+
+HeadMatrices WhereItLies(const KernelContext& k, std::string_view slot) {
+  const Strides* offered = slot == "Out" ? nullptr : k.OfferedStrides(slot);
+  if (offered == nullptr || (*offered)[-1] != 1 ||
+      (*offered)[k.Int("length_axis")] < k.shape(slot)[-1]) {
+    return PackedLike(k, slot);
+  }
+  k.TakeStrides(slot);
+  return Sequences(k, slot, *offered);
 }
 
 HeadMatrices Masks(const OpInfo& op, const Shape& heads, std::string_view slot) {
@@ -51,7 +60,11 @@ bool HeadsMatch(const OpInfo& op) {
   return heads("Query") == heads("Key") && heads("Key") == heads("Value");
 }
 
-Blocking::Blocking(const OpInfo& op, std::string_view out_slot)
+HeadMatrices PackedLike(const OpInfo& op, std::string_view slot) {
+  return Sequences(op, slot, PackedStrides(op.shape(slot)));
+}
+
+Blocking::Blocking(const KernelContext& op, std::string_view out_slot)
     : heads(HeadAxes(op, op.shape("Query"))),
       queries(op.shape("Query")[op.Int("length_axis")]),
       keys(op.shape("Key")[op.Int("length_axis")]),
@@ -59,10 +72,10 @@ Blocking::Blocking(const OpInfo& op, std::string_view out_slot)
       value_size(op.shape("Value")[-1]),
       causal(op.Bool("is_causal")),
       scale(op.Given("scale") ? op.Float("scale") : 1 / std::sqrt(key_size)),
-      query(Sequences(op, heads, "Query")),
-      key(Sequences(op, heads, "Key")),
-      value(Sequences(op, heads, "Value")),
-      out(Sequences(op, heads, out_slot)),
+      query(WhereItLies(op, "Query")),
+      key(WhereItLies(op, "Key")),
+      value(WhereItLies(op, "Value")),
+      out(WhereItLies(op, out_slot)),
       mask(Masks(op, heads, "Mask")),
       bias(Masks(op, heads, "Bias")) {
   const int64_t height = QueriesPerBlock(queries);

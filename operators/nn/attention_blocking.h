@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "opgrad/framework/kernel/matrix_product.h"
-#include "opgrad/framework/registry/op_info.h"
+#include "opgrad/framework/registry/kernel.h"
 
 // Where the heads of an attention op lie, and how its kernels cut up the work.
 namespace opgrad::attention {
@@ -24,6 +24,9 @@ struct HeadMatrices {
   MatrixLayout layout;
 };
 
+// The matrices of a packed tensor with the shape of `slot`.
+HeadMatrices PackedLike(const OpInfo& op, std::string_view slot);
+
 // Queries [begin, begin + rows), which see no key from `keys` on.
 struct Block {
   int64_t begin, rows, keys;
@@ -31,8 +34,8 @@ struct Block {
 
 // The sizes and layouts of an op whose heads match and whose inputs are not empty.
 struct Blocking {
-  // `out_slot` holds Out, or its gradient.
-  Blocking(const OpInfo& op, std::string_view out_slot);
+  // `out_slot` holds Out, or its gradient. Slices and transposes are read where they lie.
+  Blocking(const KernelContext& op, std::string_view out_slot);
 
   // How many keys a query may see.
   int64_t Seen(int64_t row) const { return causal ? std::min(row + 1, keys) : keys; }

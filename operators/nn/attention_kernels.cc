@@ -29,7 +29,7 @@ class BlockKernel {
   // One thread's memory.
   struct Workspace {
     T* scores;  // Room for the number of matrices given to Reserve.
-    void* product;
+    ThreadMemory product;
   };
 
   BlockKernel(const KernelContext& k, std::string_view out_slot)
@@ -80,8 +80,9 @@ class BlockKernel {
 
   // Follows the binding of every product.
   void Reserve(const KernelContext& k, int matrices) {
-    scores_ = k.Scratch<T>(p_.parts * matrices * matrix_size());
-    product_scratch_ = k.Scratch<std::byte>(p_.parts * product_bytes_);
+    k.NoteParts(p_.parts);
+    scores_ = k.ThreadScratch<T>(matrices * matrix_size());
+    product_scratch_ = k.ThreadScratch<std::byte>(product_bytes_);
   }
 
   // Calls work(head, block index, workspace), with each head's blocks from last to first.
@@ -89,8 +90,7 @@ class BlockKernel {
   void ForEachBlock(const Work& work) const {
     const int64_t heads = p_.heads.count();
     ParallelParts(p_.parts, [&](int part) {
-      const Workspace space = {scores_.data() + part * (scores_.size() / p_.parts),
-                               product_scratch_.data() + part * product_bytes_};
+      const Workspace space = {scores_[part], product_scratch_.From(part)};
       const int64_t end = PartBegin(heads, p_.parts, part + 1);
       for (int64_t head = PartBegin(heads, p_.parts, part); head < end; ++head) {
         for (size_t i = p_.blocks.size(); i-- > 0;) work(head, i, space);
@@ -147,8 +147,8 @@ class BlockKernel {
   Buffer<const T> bias_;
   int64_t product_bytes_ = 0;
   Products scoring_;
-  Buffer<T> scores_ = {nullptr, 0};
-  Buffer<std::byte> product_scratch_ = {nullptr, 0};
+  ThreadBuffer<T> scores_;
+  ThreadBuffer<std::byte> product_scratch_;
 };
 
 template <typename T>
@@ -189,10 +189,13 @@ class Backward : BlockKernel<T> {
         dquery_(WantedOutput<T>(k, "Query@GRAD")),
         dkey_(WantedOutput<T>(k, "Key@GRAD")),
         dvalue_(WantedOutput<T>(k, "Value@GRAD")),
+        queries_(attention::PackedLike(k, "Query")),
+        keys_(attention::PackedLike(k, "Key")),
+        values_(attention::PackedLike(k, "Value")),
         to_weights_(this->RowsByKeys(p_.out, p_.value, p_.value_size, 1)),
-        to_query_(this->IntoRows(p_.query, p_.key, p_.key_size, p_.scale)),
-        to_key_(this->IntoKeys(p_.query, p_.key, p_.key_size, p_.scale)),
-        to_value_(this->IntoKeys(p_.out, p_.value, p_.value_size, 1)) {
+        to_query_(this->IntoRows(queries_, p_.key, p_.key_size, p_.scale)),
+        to_key_(this->IntoKeys(p_.query, keys_, p_.key_size, p_.scale)),
+        to_value_(this->IntoKeys(p_.out, values_, p_.value_size, 1)) {
     this->Reserve(k, 2);
   }
 
@@ -213,25 +216,28 @@ class Backward : BlockKernel<T> {
     T* const dscores = space.scores + this->matrix_size();
 
     this->ComputeWeights(head, i, space);
-    if (dvalue_) to_value_[i](weights, dout, &dvalue_[value], space.product);
+    if (dvalue_) to_value_[i](weights, dout, &dvalue_[values_.At(head)], space.product);
     if (!dquery_ && !dkey_) return;
     to_weights_[i](dout, &this->value_[value], dscores, space.product);
     this->FinishRows(block, dscores, [&](int64_t /*query*/, int64_t at, int64_t seen) {
       this->loops_.weigh_grad(weights + at, dscores + at, seen);
     });
-    if (dquery_) to_query_[i](dscores, &this->key_[key], &dquery_[query], space.product);
-    if (dkey_) to_key_[i](dscores, &this->query_[query], &dkey_[key], space.product);
+    if (dquery_)
+      to_query_[i](dscores, &this->key_[key], &dquery_[queries_.At(head, block.begin)],
+                   space.product);
+    if (dkey_) to_key_[i](dscores, &this->query_[query], &dkey_[keys_.At(head)], space.product);
   }
 
   void ZeroUnseenKeys(int64_t head) const {
     for (int64_t row = p_.blocks.back().keys; row < p_.keys; ++row) {
-      if (dkey_) std::fill_n(&dkey_[p_.key.At(head, row)], p_.key_size, T{0});
-      if (dvalue_) std::fill_n(&dvalue_[p_.value.At(head, row)], p_.value_size, T{0});
+      if (dkey_) std::fill_n(&dkey_[keys_.At(head, row)], p_.key_size, T{0});
+      if (dvalue_) std::fill_n(&dvalue_[values_.At(head, row)], p_.value_size, T{0});
     }
   }
 
   Buffer<const T> dout_;
   Buffer<T> dquery_, dkey_, dvalue_;
+  HeadMatrices queries_, keys_, values_;  // Of those three.
   typename Base::Products to_weights_, to_query_, to_key_, to_value_;
 };
 

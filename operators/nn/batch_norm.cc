@@ -92,6 +92,10 @@ OPGRAD_REGISTER_OP(batch_norm)
     .Attr("sync_stats", false, "Whether the batch is that of all ranks together.")
     .Shape(OutputShapes)
     .Body(Normalize)
+    .ChannelsLast({"X", "Y"},
+                  [](const OpInfo& op, bool arriving) {
+                    return arriving && op.Int("axis") == 1 ? Attrs{{"axis", -1}} : Attrs();
+                  })
     .FastKernel([]<typename T>(const KernelContext& k) { return BindBatchNorm<T>(k); })
     .Example({{"X", {{1.0}, {2.0}, {3.0}, {4.0}}}, {"Mean", {0.0}}, {"Variance", {1.0}}},
              {{"Y", {{-1.341635}, {-0.447212}, {0.447212}, {1.341635}}},

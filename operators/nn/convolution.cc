@@ -65,6 +65,13 @@ Vars Gradients(const GradContext& op, ConvResult result) {
   return {result == kX ? dy() : dx(), result == kW ? dy() : dw()};
 }
 
+// The three passes of one layer choose alike. Vectors run along the channels, so few do not suit.
+template <ConvResult kResult>
+Attrs ChooseLayout(const OpInfo& op, bool arriving) {
+  constexpr int64_t kManyChannels = 16;
+  return ToChannelsLast(op, arriving || ConvGeometry::Of(op, kResult).y.channels >= kManyChannels);
+}
+
 template <ConvResult kResult>
 void Primitive(OpBuilder& record) {
   record.Output("Out")
@@ -72,6 +79,8 @@ void Primitive(OpBuilder& record) {
       .Shape([](const OpInfo& op) { return ConvGeometry::Of(op, kResult).ResultShape(); })
       .Kernel([]<typename T>(const KernelContext& k) { PlainKernel<T>(k, kResult); })
       .FastKernel([]<typename T>(const KernelContext& k) { return BindConvolution<T>(k, kResult); })
+      .ChannelsLast({kResult == kX ? "Out" : "X", kResult == kY ? "Out" : "Y"},
+                    ChooseLayout<kResult>)
       .Gradient([](const GradContext& op) { return Gradients(op, kResult); });
 }
 

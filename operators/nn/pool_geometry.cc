@@ -19,7 +19,8 @@ void PoolAttrs(OpBuilder& record) {
       .With(PaddingAttr)
       .Attr("ceil_mode", false,
             "Whether a last window that runs over the end counts, if it starts inside X.")
-      .With(LayoutAttr);
+      .With(LayoutAttr)
+      .ChannelsLast({"X", "Out"}, ToChannelsLast);
 }
 
 PoolGeometry::PoolGeometry(const OpInfo& op, int axes)

@@ -34,6 +34,10 @@ void LayoutAttr(OpBuilder& record) {
   record.Attr("channels_last", false, "Whether images are [N, ..., C] rather than [N, C, ...].");
 }
 
+Attrs ToChannelsLast(const OpInfo& op, bool wanted) {
+  return wanted && !op.Bool("channels_last") ? Attrs{{"channels_last", true}} : Attrs();
+}
+
 std::vector<int64_t> PerAxis(const OpInfo& op, std::string_view name, int axes) {
   std::vector<int64_t> values = op.Ints(name);
   OPGRAD_REQUIRE(values.size() == 1 || values.size() == axes, "`", name, "` has ", values.size(),

@@ -15,6 +15,9 @@ void PaddingAttr(OpBuilder& record);
 void DilationAttr(OpBuilder& record);
 void LayoutAttr(OpBuilder& record);
 
+// The ChannelsLast rule of an operator with that attribute.
+Attrs ToChannelsLast(const OpInfo& op, bool wanted);
+
 // A list attribute with a value for each of `axes`, where a single one stands for all.
 std::vector<int64_t> PerAxis(const OpInfo& op, std::string_view name, int axes);
 

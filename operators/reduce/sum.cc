@@ -5,6 +5,24 @@
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
+namespace {
+
+// Sums a transpose where it lies, and transposes the smaller result.
+Var SumBeforeTranspose(const OpContext& op, Var x) {
+  const std::vector<int64_t> order = StorageOrder(x);
+  if (order.empty()) return {};
+  const Shape kept = KeptShape(op);
+  std::vector<int64_t> axes, inverse(order.size());
+  for (int axis = 0; axis < order.size(); ++axis) {
+    if (kept[order[axis]] == 1) axes.push_back(axis);
+    inverse[order[axis]] = axis;
+  }
+  if (axes.empty()) return {};
+  const Var sums = Transpose(Sum(Transpose(x, order), axes, true), inverse);
+  return Reshape(sums, ToSizes(ReducedShape(op).vector()));
+}
+
+}  // namespace
 
 OPGRAD_REGISTER_OP(sum)
     .Doc("The sum along the axes; 0 where there is nothing to add. Integers and bools give int64.")
@@ -14,6 +32,7 @@ OPGRAD_REGISTER_OP(sum)
       return BindPlainFold<T, TotalOf<T>>(k, WideTotalOf<T>{0}, std::plus());
     })
     .SumsTo(KeptShape)
+    .Rewrite(SumBeforeTranspose)
     .FastKernel([](const KernelContext& k) { return BindFastFold(k, Fold::kSum); })
     .Gradient([](const GradContext& op, Var dy, Var, Var x) {
       return BroadcastLike(KeepAxes(op, dy), x);

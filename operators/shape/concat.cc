@@ -17,21 +17,22 @@ class ConcatKernel {
  public:
   explicit ConcatKernel(const KernelContext& k)
       : rows_(AroundAxis(k.shape("Out"), k.Int("axis")).outer),
-        grain_(kCheapGrain * SizeOf(k.dtype())),
+        threads_(PartCount(k.shape("Out").count(), kCheapGrain)),
         out_(k.Output<std::byte>("Out")) {
     for (int i = 0; i < k.Count("X"); ++i) {
       parts_.push_back(k.Input<std::byte>("X", i));
       edges_.push_back(edges_.back() + parts_.back().size() / rows_);
+      if (rows_ % k.PartsOf("X", i) == 0) threads_ = std::max(threads_, k.PartsOf("X", i));
     }
+    k.NoteParts(threads_);
   }
 
   void operator()() const {
-    const int threads = PartCount(rows_ * width(), grain_);
-    const bool by_row = rows_ % threads == 0 || rows_ > 8 * threads;
-    ParallelParts(threads, [&](int thread) {
+    const bool by_row = rows_ % threads_ == 0 || rows_ > 8 * threads_;
+    ParallelParts(threads_, [&](int thread) {
       const int64_t count = by_row ? rows_ : width();
-      const int64_t begin = PartBegin(count, threads, thread);
-      const int64_t end = PartBegin(count, threads, thread + 1);
+      const int64_t begin = PartBegin(count, threads_, thread);
+      const int64_t end = PartBegin(count, threads_, thread + 1);
       by_row ? Cover(begin, end, 0, width()) : Cover(0, rows_, begin, end);
     });
   }
@@ -55,7 +56,7 @@ class ConcatKernel {
   }
 
   int64_t rows_;
-  int64_t grain_;
+  int threads_;
   Buffer<std::byte> out_;
   std::vector<Buffer<const std::byte>> parts_;
   std::vector<int64_t> edges_ = {0};

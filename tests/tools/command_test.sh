@@ -48,8 +48,8 @@ tr '\n' '\r' <"$program" >returns.pbtxt
 prints 'loss: float32 [] = 4' run returns.pbtxt 'x=[[2, 1]]' 'y=[0]'
 
 says 0 'steps in an arena' run "$program" 'x=[[2, 1]]' 'y=[0]' --v=1
-says 0 'gemm ->' profile "$program" 'x=[[2, 1]]' 'y=[0]' --fetch=loss --seconds=0 --trace=trace.json
-grep -q '"name": "gemm ->' trace.json || fail "the trace lacks the product"
+says 0 'gemm + add' profile "$program" 'x=[[2, 1]]' 'y=[0]' --fetch=loss --seconds=0 --trace=trace.json
+grep -q '"name": "gemm + add' trace.json || fail "the trace lacks the product"
 says 0 '3 parameters in 2 tensors' show "$program"
 says 0 $'\nbackward\n' show backward.pbtxt
 says 0 'class=backward' show backward.pbtxt --dot

@@ -8,21 +8,32 @@ namespace {
 
 // Rough costs, in cycles.
 constexpr double kVectorMultiplyAdd = 0.5;
-constexpr double kReadByte = 1.0 / 16;    // From outside the core's own caches.
-constexpr double kCombineByte = 1.0 / 3;  // Of a partial sum: written, moved, read and added.
-constexpr double kSharedRow = 200;  // Of C: each core's prefetcher takes lines that another writes.
-constexpr double kForkAndJoin = 8000;
+constexpr double kReadByte = 1.0 / 16;  // From outside the core's own caches.
+constexpr double kMovedByte = 1.0 / 5;  // From another core's, which then has to take it back.
+constexpr double kForkAndJoin = 4000;
 
-double Cycles(const Grid& grid, int64_t lanes, int64_t element_size) {
+// Operators share out a large array in the order in which it lies, and leave a small one to the
+// first thread. This is the share of its piece that a part finds with another core.
+double ShareElsewhere(int64_t elements, const Cut& outer_axis, const Grid& grid, int threads) {
+  if (elements < 2 * kCheapGrain) return grid.parts() > 1 ? 1 : 0;
+  return 1 - static_cast<double>(outer_axis.count()) / threads;
+}
+
+double Cycles(const ProductSpec& spec, const Grid& grid, int threads) {
   const double m = grid.rows.step, n = grid.columns.step, k = grid.terms.step;
-  double cycles = m * n * k / lanes * kVectorMultiplyAdd;
-  // Neighbouring operators share out rows, so a thread that takes rows finds half of its A at hand.
-  const double a_share = grid.columns.count() == 1 ? 0.5 : 1;
-  cycles += (a_share * m * k + k * n + m * n) * element_size * kReadByte;
-  if (grid.columns.count() > 1) cycles += m * kSharedRow;
-  if (grid.parts() > 1) cycles += kForkAndJoin;
-  if (grid.terms.count() > 1) cycles += kForkAndJoin + m * n * element_size * kCombineByte;
-  return cycles;
+  const int64_t lanes = TileShapeFor(spec.dtype).lanes;
+  const auto elsewhere = [&](const Cut& rows, const Cut& columns, const MatrixLayout& layout) {
+    const Cut& outer = layout.row_stride >= layout.column_stride && rows.size > 1 ? rows : columns;
+    return static_cast<double>(rows.step) * columns.step *
+           ShareElsewhere(rows.size * columns.size, outer, grid, threads);
+  };
+  double moved = elsewhere(grid.rows, grid.terms, spec.a);
+  if (!spec.packed_b) moved += elsewhere(grid.terms, grid.columns, spec.b);
+  const int layers = grid.terms.count();
+  moved += layers > 1 ? m * n : elsewhere(grid.rows, grid.columns, {spec.n, 1});
+  const double bytes = (m * k + k * n + m * n) * kReadByte + moved * kMovedByte;
+  const int joins = (grid.parts() > 1 ? 1 : 0) + (layers > 1 ? 1 : 0);
+  return m * n * k / lanes * kVectorMultiplyAdd + bytes * SizeOf(spec.dtype) + joins * kForkAndJoin;
 }
 
 Cut CutInto(int64_t size, int pieces, int64_t multiple) {
@@ -43,7 +54,7 @@ Grid ChooseGrid(const ProductSpec& spec, int threads) {
   for (int terms = 1; terms <= threads; ++terms) {
     for (int columns = 1; columns * terms <= threads; ++columns) {
       const Grid grid = make(threads / (columns * terms), columns, terms);
-      if (Cycles(grid, tile.lanes, size) < Cycles(best, tile.lanes, size)) best = grid;
+      if (Cycles(spec, grid, threads) < Cycles(spec, best, threads)) best = grid;
     }
   }
   return best;

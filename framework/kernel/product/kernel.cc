@@ -28,26 +28,33 @@ class TransposedKernel final : public Kernel<T> {
   int64_t scratch_size() const override { return kernel_->scratch_size(); }
 
   void Run(const Task<T>& task, T* scratch, ProductEpilogue epilogue) const override {
-    kernel_->Run(task.Transposed(), scratch, [&](const ProductBlock& block) {
-      Finish(epilogue, {block.column_begin, block.column_end}, {block.row_begin, block.row_end});
-    });
+    kernel_->Run(task.Transposed(), scratch, {});
+    Finish(epilogue, {0, task.m}, {0, task.n});
   }
 
  private:
   KernelPtr<T> kernel_;
 };
 
-// With AVX2 the tiles match oneDNN's best and avoid its worst, strides that are powers of two.
-// Outside x86, dnnl_sgemm has no tuned kernel. The baseline's tiles may have no vectors at all, so
-// there oneDNN repays its setup much sooner.
+// The baseline's tiles may have no vectors at all. Outside x86, dnnl_sgemm has no tuned kernel.
 bool OneDnnIsFaster(const ProductSpec& spec) {
-  if (!HWY_ARCH_X86 || InstructionSet() == "avx2") return false;
-  const int64_t side = InstructionSet() == "baseline" ? 16 : 128;
-  return 2 * std::min({spec.m, spec.n, spec.k}) >= side &&
-         static_cast<double>(spec.m) * spec.n * spec.k >= side * side * side;
+  constexpr int64_t kSide = 16;
+  return HWY_ARCH_X86 && InstructionSet() == "baseline" &&
+         2 * std::min({spec.m, spec.n, spec.k}) >= kSide &&
+         static_cast<double>(spec.m) * spec.n * spec.k >= kSide * kSide * kSide;
 }
 
 }  // namespace
+
+// A few rows read B once where it lies, many hide the cost of packing it, and a B of one narrow
+// panel is as good as packed.
+bool RepaysPackingB(const ProductSpec& spec) {
+  constexpr int64_t kFewRows = 6, kManyRows = 1024;
+  const TileShape tile = TileShapeFor(spec.dtype);
+  const bool one_panel = spec.b.column_stride == 1 && spec.b.row_stride <= tile.columns;
+  return spec.m > kFewRows && spec.m <= kManyRows && spec.n >= tile.lanes && spec.k > 1 &&
+         !one_panel && !OneDnnIsFaster(spec);
+}
 
 template <typename T>
 KernelPtr<T> ChooseKernel(const ProductSpec& spec) {
@@ -57,6 +64,7 @@ KernelPtr<T> ChooseKernel(const ProductSpec& spec) {
     leaf.k = MostTerms(tile);
     return MakePairwiseKernel<T>(spec, leaf.k, ChooseKernel<T>(leaf));
   }
+  if (spec.packed_b) return MakeTileKernel<T>(spec);
 
   // Vectors along packed columns of A are full where those along a narrow C are not. Unless C is
   // one column, it is then written an element at a time, which only enough terms pay for.

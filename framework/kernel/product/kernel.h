@@ -32,11 +32,15 @@ struct TileShape {
 };
 TileShape TileShapeFor(DType dtype);
 
+// Panels of TileShape::columns, each with all the rows of B.
+bool RepaysPackingB(const ProductSpec& spec);
+void PackWholeB(const ProductSpec& spec, const void* b, void* panels);
+
 // The best of the kernels below for `spec`.
 template <typename T>
 KernelPtr<T> ChooseKernel(const ProductSpec& spec);
 
-// Register tiles whose vectors run along the rows of C. Takes any task.
+// Register tiles whose vectors run along the rows of C. Takes any task, and a packed B.
 template <typename T>
 KernelPtr<T> MakeTileKernel(const ProductSpec& spec);
 

@@ -27,6 +27,33 @@ inline constexpr int kLanes = hn::MaxLanes(hn::ScalableTag<T>());
 template <typename T>
 inline constexpr int kBlockLanes = std::min<int>(kLanes<T>, 16 / sizeof(T));
 
+// The first `count` lanes, and zeros. Nothing beyond them is touched.
+template <typename T>
+HWY_INLINE auto LoadFirst(const T* from, int64_t count) {
+  constexpr hn::ScalableTag<T> d;
+  if (count == kLanes<T>) return hn::LoadU(d, from);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  T lanes[kLanes<T>] = {};
+  std::copy_n(from, count, lanes);
+  return hn::LoadU(d, lanes);
+#else
+  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+#endif
+}
+
+template <typename V, typename T>
+HWY_INLINE void StoreFirst(V values, T* to, int64_t count) {
+  constexpr hn::ScalableTag<T> d;
+  if (count == kLanes<T>) return hn::StoreU(values, d, to);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  T lanes[kLanes<T>];
+  hn::StoreU(values, d, lanes);
+  std::copy_n(lanes, count, to);
+#else
+  hn::BlendedStore(values, hn::FirstN(d, count), d, to);
+#endif
+}
+
 // Fills each block of a vector from its own address: the one of lane i is from + i * stride.
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> LoadBlocks(D d, const T* from, int64_t stride) {
@@ -77,7 +104,7 @@ HWY_INLINE void CopyRow(const T* from, T* to) {
 }
 
 // Copies `rows` rows of `from` to a panel of kWidth columns. Where `from` has fewer `columns` than
-// that, the rest are zeros, since stale values could be subnormal and slow.
+// that, zeros fill the last vector, since stale values could be subnormal and slow.
 template <int kWidth, typename T>
 HWY_INLINE void PackPanel(Matrix<const T> from, int64_t rows, int64_t columns, T* panel) {
   if (columns >= kWidth && from.column_stride == 1) {
@@ -85,8 +112,18 @@ HWY_INLINE void PackPanel(Matrix<const T> from, int64_t rows, int64_t columns, T
     for (int64_t i = 0; i < rows; ++i) CopyRow<kWidth>(&from(i, 0), panel + i * kWidth);
     return;
   }
-  if (columns < kWidth) std::fill_n(panel, rows * kWidth, T{0});
   columns = std::min<int64_t>(columns, kWidth);
+  if constexpr (kWidth % kLanes<T> == 0) {
+    constexpr hn::ScalableTag<T> d;
+    const bool copies = from.column_stride == 1;
+    for (int64_t i = 0; i < rows && (copies || columns % kLanes<T> != 0); ++i) {
+      for (int64_t j = copies ? 0 : columns - columns % kLanes<T>; j < columns; j += kLanes<T>) {
+        const int64_t lanes = std::min<int64_t>(kLanes<T>, columns - j);
+        hn::StoreU(copies ? LoadFirst(&from(i, j), lanes) : hn::Zero(d), d, panel + i * kWidth + j);
+      }
+    }
+    if (copies) return;
+  }
   const int64_t vector_rows = from.row_stride == 1 ? rows - rows % kBlockLanes<T> : 0;
   const int64_t vector_columns = columns - columns % kLanes<T>;
   for (int64_t j = 0; j < vector_columns; j += kLanes<T>) {

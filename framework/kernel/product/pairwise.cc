@@ -14,7 +14,7 @@ class PairwiseKernel final : public Kernel<T> {
       : leaf_(std::move(leaf)),
         most_terms_(most_terms),
         rows_(EvenBlock(spec.m, kBlockSide)),
-        columns_(std::min(spec.n, EvenBlock(spec.n, kBlockSide, kLine))),
+        columns_(std::min(spec.n, EvenBlock(spec.n, kBlockSide, TileShapeFor(spec.dtype).columns))),
         levels_(std::bit_width<uint64_t>((spec.k - 1) / most_terms)) {}
 
   int64_t scratch_size() const override { return levels_ * block_size() + leaf_->scratch_size(); }

@@ -13,6 +13,7 @@
 #include <array>
 #include <utility>
 
+#include "opgrad/framework/kernel/product/lookahead.h"
 #include "opgrad/framework/kernel/product/pack-inl.h"
 #include "opgrad/framework/kernel/product/task.h"
 
@@ -27,9 +28,11 @@ template <typename T>
 inline constexpr int kTileColumns = kTileVectors * kLanes<T>;
 
 // Runs a row of `count` tiles. B and C have packed rows, and each tile's columns of B start
-// `b_step` elements after those of the one before.
+// `b_step` elements after those of the one before. Only `last_lanes` of a tile's last vector lie in
+// C, but B is read in whole vectors.
 template <typename T, int kRows, int kVectors>
-void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step) {
+void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step, int64_t last_lanes,
+                   Lookahead& ahead) {
   constexpr hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const int64_t a_row_stride = task.a.row_stride, a_column_stride = task.a.column_stride;
@@ -37,17 +40,19 @@ void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step) {
   for (int64_t tile = 0; tile < count; ++tile) {
     T* const c = task.c.data + tile * kVectors * kLanes<T>;
     V sums[kRows][kVectors];
+    const T* row = c;
 #pragma GCC unroll 8
-    for (int i = 0; i < kRows; ++i) {
-      __builtin_prefetch(c + i * c_row_stride + kVectors * kLanes<T> - 1, 1);
+    for (int i = 0; i < kRows; ++i, row += c_row_stride) {
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::Zero(d);
+      for (int j = 0; j < kVectors; ++j) {
+        if (j * sizeof(V) % kAlignment == 0) __builtin_prefetch(row + j * kLanes<T>, 1);
+        sums[i][j] = hn::Zero(d);
+      }
     }
 
     const T* a = task.a.data;
     const T* b = task.b.data + tile * b_step;
-#pragma GCC unroll 2
-    for (int64_t left = task.k; left > 0; --left) {
+    const auto add_term = [&]() HWY_ATTR __attribute__((always_inline)) {
       V b_row[kVectors];
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
@@ -59,19 +64,33 @@ void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step) {
       }
       a += a_column_stride;
       b += b_row_stride;
+    };
+    int64_t left = task.k;
+    if constexpr (kVectors == kTileVectors && kRows + 2 >= kTileRows) {
+      while (left >= 2 && !ahead.done()) {
+        auto [line, lines] = ahead.Take(left / 2);
+        for (left -= 2 * lines; lines > 0; --lines, line += kAlignment) {
+          __builtin_prefetch(line, 0, 2);
+          add_term();
+          add_term();
+        }
+      }
     }
+#pragma GCC unroll 2
+    for (; left > 0; --left) add_term();
 
     const V alpha = hn::Set(d, task.alpha);
     const bool accumulate = task.accumulate;
-    T* row = c;
+    T* out = c;
 #pragma GCC unroll 8
-    for (int i = 0; i < kRows; ++i, row += c_row_stride) {
+    for (int i = 0; i < kRows; ++i, out += c_row_stride) {
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) {
-        T* const out = row + j * kLanes<T>;
-        hn::StoreU(accumulate ? hn::MulAdd(sums[i][j], alpha, hn::LoadU(d, out))
+        T* const at = out + j * kLanes<T>;
+        const int64_t lanes = j + 1 == kVectors ? last_lanes : kLanes<T>;
+        StoreFirst(accumulate ? hn::MulAdd(sums[i][j], alpha, LoadFirst(at, lanes))
                               : hn::Mul(sums[i][j], alpha),
-                   d, out);
+                   at, lanes);
       }
     }
   }
@@ -86,14 +105,18 @@ auto TileFunction(int64_t rows, int64_t vectors) {
   return kTable[(rows - 1) * kTileVectors + vectors - 1];
 }
 
-// Runs one tile whose C does not take whole vectors: it is too narrow, or its rows are not packed.
-// Rows of B are read up to a whole vector.
+// Runs one tile of any width. Rows of B are read up to a whole vector.
 template <typename T>
-void MultiplyEdgeTile(const Task<T>& task) {
+void MultiplyTile(const Task<T>& task, Lookahead& ahead) {
+  const int64_t vectors = DivideUp(task.n, kLanes<T>);
+  const auto multiply = TileFunction<T>(task.m, vectors);
+  if (task.c.column_stride == 1) {
+    return multiply(task, 1, 0, task.n - (vectors - 1) * kLanes<T>, ahead);
+  }
   HWY_ALIGN T result[kTileRows * kTileColumns<T>];
   Task<T> whole = task;
   whole.n = kTileColumns<T>;
-  TileFunction<T>(task.m, DivideUp(task.n, kLanes<T>))(whole.Into(result), 1, 0);
+  multiply(whole.Into(result), 1, 0, kLanes<T>, ahead);
   for (int64_t i = 0; i < task.m; ++i) {
     for (int64_t j = 0; j < task.n; ++j) {
       const T value = result[i * kTileColumns<T> + j];

@@ -5,6 +5,7 @@
 
 #include "opgrad/framework/kernel/dispatch.h"
 #include "opgrad/framework/kernel/product/kernel.h"
+#include "opgrad/framework/kernel/product/lookahead.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "opgrad/framework/kernel/product/tile.cc"
@@ -54,8 +55,9 @@ class TileKernel final : public Kernel<T> {
             EvenBlock(spec.n, kBlockBytes / sizeof(T) / std::max(depth_, kDepth / 4), kColumns)),
         strips_(std::min(kStripsTogether, Strips(spec.m).count())),
         packs_a_(spec.n > kColumns && !LiesClose(depth_, spec.a.column_stride)),
-        packs_b_(spec.b.column_stride != 1 ||
-                 (spec.m > kTileRows && !LiesClose(depth_, spec.b.row_stride))) {}
+        packs_b_(!spec.packed_b && (spec.b.column_stride != 1 ||
+                                    (spec.m > kTileRows && !LiesClose(depth_, spec.b.row_stride)))),
+        packed_b_(spec.packed_b) {}
 
   int64_t scratch_size() const override {
     return b_scratch_size() + (packs_a_ ? strips_ * kTileRows * depth_ : 0);
@@ -64,8 +66,18 @@ class TileKernel final : public Kernel<T> {
   void Run(const Task<T>& task, T* scratch, ProductEpilogue epilogue) const override {
     ForEachRange(task.n, columns_, [&](Range columns) {
       ForEachRange(task.k, depth_, [&](Range terms) {
-        RunBlock(task.Block({0, task.m}, columns).Terms(terms), scratch, columns,
-                 terms.end == task.k ? epilogue : ProductEpilogue());
+        const bool last = terms.end == task.k;
+        const Task<T> block = task.Block({0, task.m}, columns).Terms(terms);
+        // The last block is followed by nothing.
+        Task<T> next = {};
+        if (!last) {
+          next = task.Block({0, task.m}, columns)
+                     .Terms({terms.end, std::min(task.k, terms.end + depth_)});
+        } else if (columns.end < task.n) {
+          next = task.Block({0, task.m}, {columns.end, std::min(task.n, columns.end + columns_)})
+                     .Terms({0, std::min(task.k, depth_)});
+        }
+        RunBlock(block, next, scratch, columns, last ? epilogue : ProductEpilogue());
       });
     });
   }
@@ -77,8 +89,8 @@ class TileKernel final : public Kernel<T> {
   struct Panels {
     const T* data;
     int64_t row_stride;
-    int64_t step;   // From one panel to the next.
-    const T* edge;  // The last panel, if it is narrow. It is always packed.
+    int64_t step;          // From one panel to the next.
+    Matrix<const T> edge;  // The last panel, if it is narrow.
   };
 
   static bool LiesClose(int64_t depth, int64_t stride) {
@@ -86,7 +98,7 @@ class TileKernel final : public Kernel<T> {
   }
 
   static int64_t MostDepth(const ProductSpec& spec) {
-    const bool streams_b = spec.b.column_stride == 1 && spec.m <= kTileRows;
+    const bool streams_b = !spec.packed_b && spec.b.column_stride == 1 && spec.m <= kTileRows;
     if (streams_b && spec.n > 4 * kColumns) return kStreamedDepth;
     // Twice the visits to C cost less than packing A.
     const int64_t stride = spec.a.column_stride;
@@ -97,51 +109,75 @@ class TileKernel final : public Kernel<T> {
 
   Panels PrepareB(const Task<T>& block, T* scratch) const {
     const int64_t whole = block.n / kColumns, step = block.k * kColumns;
+    if (packed_b_) {
+      const Matrix<const T> edge = {&block.b(0, whole * kColumns), kColumns, 1};
+      return {block.b.data, kColumns, kColumns * block.b.column_stride, edge};
+    }
+    // Tiles read whole vectors, so an edge that ends within one is packed in any case.
+    const bool packs_edge = packs_b_ || block.n % kLanes<T> != 0;
     const int64_t first = packs_b_ ? 0 : whole;
     PackPanels<kColumns>(
-        block.b, block.k, block.n, DivideUp(block.n, kColumns) - first,
+        block.b, block.k, block.n, packs_edge ? DivideUp(block.n, kColumns) - first : 0,
         [&](int64_t panel) { return (first + panel) * kColumns; }, scratch);
-    if (packs_b_) return {scratch, kColumns, step, scratch + whole * step};
-    return {block.b.data, block.b.row_stride, kColumns, scratch};
+    if (packs_b_) return {scratch, kColumns, step, {scratch + whole * step, kColumns, 1}};
+    return {block.b.data, block.b.row_stride, kColumns,
+            packs_edge ? Matrix<const T>{scratch, kColumns, 1} : block.b.From(0, whole * kColumns)};
   }
 
-  void RunBlock(const Task<T>& block, T* scratch, Range columns, ProductEpilogue epilogue) const {
+  Lookahead AheadInB(const Task<T>& block) const {
+    if (block.k == 0) return {};
+    if (!packed_b_) return {block.b, block.k, block.n};
+    return {Matrix<const T>{block.b.data, kColumns * block.b.column_stride, 1},
+            DivideUp(block.n, kColumns), block.k * kColumns};
+  }
+
+  // The rows of the strips that are packed together from `first` on.
+  Lookahead AheadInA(const Task<T>& block, const Strips& strips, int64_t first) const {
+    if (block.k == 0) return {};
+    const int64_t top = strips.begin(first);
+    return {block.a.From(top, 0), strips.begin(first + strips_) - top, block.k};
+  }
+
+  void RunBlock(const Task<T>& block, const Task<T>& next, T* scratch, Range columns,
+                ProductEpilogue epilogue) const {
     const Panels b = PrepareB(block, scratch);
     T* const a_panels = scratch + b_scratch_size();
     const Strips strips(block.m);
+    Lookahead b_ahead = AheadInB(next);
     for (int64_t first = 0; first < strips.count(); first += strips_) {
       const int64_t count = std::min(strips_, strips.count() - first);
       const auto begin = [&](int64_t i) { return strips.begin(first + i); };
       if (packs_a_) {
         PackPanels<kTileRows>(block.a.Transposed(), block.k, block.m, count, begin, a_panels);
       }
+      Lookahead a_ahead = first + count < strips.count() ? AheadInA(block, strips, first + count)
+                                                         : AheadInA(next, strips, 0);
       for (int64_t i = 0; i < count; ++i) {
         Task<T> strip = block.Block({begin(i), begin(i + 1)}, {0, block.n});
         if (packs_a_) strip.a = {a_panels + i * kTileRows * block.k, 1, kTileRows};
-        RunStrip(strip, b);
+        RunStrip(strip, b, a_ahead.done() ? b_ahead : a_ahead);
       }
       Finish(epilogue, {begin(0), begin(count)}, columns);
     }
   }
 
-  static void RunStrip(Task<T>& strip, const Panels& b) {
+  static void RunStrip(Task<T>& strip, const Panels& b, Lookahead& ahead) {
     const int64_t whole = strip.n / kColumns;
     const int64_t direct = strip.c.column_stride == 1 ? whole : 0;
     strip.b = {b.data, b.row_stride, 1};
-    TileFunction<T>(strip.m, kTileVectors)(strip, direct, b.step);
+    if (direct > 0) TileFunction<T>(strip.m, kTileVectors)(strip, direct, b.step, kLanes<T>, ahead);
     for (int64_t i = direct; i * kColumns < strip.n; ++i) {
       Task<T> tile = strip;
       tile.n = std::min(kColumns, strip.n - i * kColumns);
-      tile.b = i < whole ? Matrix<const T>{b.data + i * b.step, b.row_stride, 1}
-                         : Matrix<const T>{b.edge, kColumns, 1};
+      tile.b = i < whole ? Matrix<const T>{b.data + i * b.step, b.row_stride, 1} : b.edge;
       tile.c = strip.c.From(0, i * kColumns);
-      MultiplyEdgeTile(tile);
+      MultiplyTile(tile, ahead);
     }
   }
 
   int64_t depth_, columns_;  // Of a block of B.
   int64_t strips_;           // Packed together, and handed to the epilogue together.
-  bool packs_a_, packs_b_;
+  bool packs_a_, packs_b_, packed_b_;
 };
 
 KernelPtr<float> MakeFloatTiles(const ProductSpec& spec) {
@@ -150,6 +186,22 @@ KernelPtr<float> MakeFloatTiles(const ProductSpec& spec) {
 
 KernelPtr<double> MakeDoubleTiles(const ProductSpec& spec) {
   return std::make_unique<TileKernel<double>>(spec);
+}
+
+void PackAllPanels(const ProductSpec& spec, const void* b, void* panels) {
+  const auto pack = [&]<typename T>(const T* from) HWY_ATTR {
+    constexpr int64_t kColumns = kTileColumns<T>;
+    const Matrix<const T> whole = {from, spec.b.row_stride, spec.b.column_stride};
+    ParallelFor(DivideUp(spec.n, kColumns), kCheapGrain / kColumns / spec.k,
+                [&](int64_t begin, int64_t end) HWY_ATTR {
+                  PackPanels<kColumns>(
+                      whole, spec.k, spec.n, end - begin,
+                      [&](int64_t panel) { return (begin + panel) * kColumns; },
+                      static_cast<T*>(panels) + begin * kColumns * spec.k);
+                });
+  };
+  spec.dtype == DType::kFloat32 ? pack(static_cast<const float*>(b))
+                                : pack(static_cast<const double*>(b));
 }
 
 TileShape ShapeOfTiles(DType dtype) {
@@ -166,6 +218,7 @@ namespace opgrad::product {
 
 HWY_EXPORT(MakeFloatTiles);
 HWY_EXPORT(MakeDoubleTiles);
+HWY_EXPORT(PackAllPanels);
 HWY_EXPORT(ShapeOfTiles);
 
 template <>
@@ -176,6 +229,10 @@ KernelPtr<float> MakeTileKernel(const ProductSpec& spec) {
 template <>
 KernelPtr<double> MakeTileKernel(const ProductSpec& spec) {
   return OPGRAD_DISPATCH(MakeDoubleTiles)(spec);
+}
+
+void PackWholeB(const ProductSpec& spec, const void* b, void* panels) {
+  OPGRAD_DISPATCH(PackAllPanels)(spec, b, panels);
 }
 
 TileShape TileShapeFor(DType dtype) { return OPGRAD_DISPATCH(ShapeOfTiles)(dtype); }

@@ -18,9 +18,33 @@ struct ConvBuffers {
   Buffer<T> out;
 };
 
-// Takes 3x3 windows at stride 1, where there are enough channels and pixels.
+// Scratch memory for each part of a kernel's work. A single part's may be large: its own threads
+// share it.
+template <typename T>
+class PartScratch {
+ public:
+  PartScratch() = default;
+  PartScratch(const KernelContext& k, int parts, int64_t count) {
+    if (parts == 1) {
+      shared_ = k.Scratch<T>(count);
+    } else {
+      own_ = k.ThreadScratch<T>(count);
+    }
+  }
+
+  T* operator[](int part) const { return shared_ ? shared_.data() : own_[part]; }
+
+ private:
+  Buffer<T> shared_{nullptr, 0};
+  ThreadBuffer<T> own_;
+};
+
+// These two are for channels last and one group. The first takes 3x3 windows at stride 1, where
+// there are enough channels and pixels.
 template <typename T>
 Call BindWinogradConvolution(const KernelContext& k, const ConvGeometry& g);
+template <typename T>
+Call BindPatchConvolution(const KernelContext& k, const ConvGeometry& g);
 
 // float32 only. Declines what oneDNN has no tuned code for.
 Call BindOneDnnConvolution(const KernelContext& k, const ConvGeometry& g);
@@ -33,7 +57,11 @@ template <typename T>
 Call BindConvolution(const KernelContext& k, ConvResult result) {
   const ConvGeometry g = ConvGeometry::Of(k, result);
   if (g.x.shape().count() == 0 || g.w.count() == 0) return {};
-  if (Call call = BindWinogradConvolution<T>(k, g)) return call;
+  k.CountFlops(2.0 * g.y.shape().count() * g.group_inputs() * g.window.taps());
+  if (g.x.channels_last && g.groups == 1) {
+    if (Call call = BindWinogradConvolution<T>(k, g)) return call;
+    return BindPatchConvolution<T>(k, g);
+  }
   // oneDNN rounds channels up to whole vectors, which a picture's few would leave mostly empty.
   constexpr int64_t kFewChannels = 4;
   if (std::is_same_v<T, float> && g.x.channels > kFewChannels) {

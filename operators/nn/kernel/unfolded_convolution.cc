@@ -32,12 +32,9 @@ class Unfolded {
     for (int64_t tap = 0; tap < g.window.columns.size; ++tap) {
       inside_.push_back(g.window.columns.OutputsInside(tap));
     }
-    for (int part = 0; part < parts_; ++part) {
-      scratch_.push_back(
-          {k.Scratch<T>(MultiplySizes(depth_, band_)),
-           k.Scratch<std::byte>(std::max(whole_.scratch_bytes(), last_.scratch_bytes())),
-           g.result == ConvResult::kW && part > 0 ? k.Scratch<T>(g.w.count()) : buffers_.out});
-    }
+    columns_ = k.ThreadScratch<T>(MultiplySizes(depth_, band_));
+    product_ = k.ThreadScratch<std::byte>(std::max(whole_.scratch_bytes(), last_.scratch_bytes()));
+    if (g.result == ConvResult::kW && parts_ > 1) sums_ = k.ThreadScratch<T>(g.w.count());
   }
 
   void operator()() const {
@@ -45,20 +42,19 @@ class Unfolded {
     ParallelParts(parts_, [&](int part) {
       const int64_t begin = PartBegin(items_, parts_, part);
       const int64_t end = PartBegin(items_, parts_, part + 1);
-      if (g_.result == ConvResult::kW) std::ranges::fill(scratch_[part].out, 0);
-      for (int64_t i = begin; i < end; ++i) RunItem(i / g_.groups, i % g_.groups, scratch_[part]);
+      if (g_.result == ConvResult::kW) std::fill_n(OutOf(part), out.size(), 0);
+      for (int64_t i = begin; i < end; ++i) RunItem(i / g_.groups, i % g_.groups, part);
     });
     for (int part = 1; part < parts_ && g_.result == ConvResult::kW; ++part) {
-      std::ranges::transform(out, scratch_[part].out, out.begin(), std::plus());
+      std::transform(out.begin(), out.end(), sums_[part], out.begin(), std::plus());
     }
   }
 
  private:
-  struct PartScratch {
-    Buffer<T> columns;
-    Buffer<std::byte> product;
-    Buffer<T> out;  // Each part sums a weight gradient of its own.
-  };
+  // Each part sums a weight gradient of its own.
+  T* OutOf(int part) const {
+    return g_.result == ConvResult::kW && part > 0 ? sums_[part] : buffers_.out.data();
+  }
 
   MatrixProduct Product(int64_t pixels) const {
     const int64_t filters = g_.group_outputs();
@@ -131,16 +127,16 @@ class Unfolded {
     }
   }
 
-  void RunItem(int64_t image, int64_t group, const PartScratch& scratch) const {
+  void RunItem(int64_t image, int64_t group, int part) const {
     const int64_t x = g_.x.At(image, group * g_.group_inputs());
     const int64_t w = group * g_.group_outputs() * depth_;
-    T *const columns = scratch.columns.data(), *const out = scratch.out.data();
+    T *const columns = columns_[part], *const out = OutOf(part);
     if (g_.result == ConvResult::kX) ClearGroup(out + x);
     for (int64_t begin = 0; begin < g_.window.outputs(); begin += band_) {
       const IndexRange band = {begin, std::min(begin + band_, g_.window.outputs())};
       const int64_t y = g_.y.At(image, group * g_.group_outputs()) + begin * g_.y.pixel_stride();
       const auto multiply = [&](const T* a, const T* b, T* c) {
-        (band.size() == band_ ? whole_ : last_)(a, b, c, scratch.product.data());
+        (band.size() == band_ ? whole_ : last_)(a, b, c, product_.From(part));
       };
       if (g_.result == ConvResult::kX) {
         multiply(&buffers_.w[w], &buffers_.y[y], columns);
@@ -166,7 +162,8 @@ class Unfolded {
   int parts_;
   MatrixProduct whole_, last_;
   std::vector<IndexRange> inside_;  // By tap along a row.
-  std::vector<PartScratch> scratch_;
+  ThreadBuffer<T> columns_, sums_;
+  ThreadBuffer<std::byte> product_;
 };
 
 }  // namespace

@@ -7,29 +7,39 @@
 // the direct way.
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "opgrad/framework/kernel/matrix_product.h"
 #include "opgrad/operators/nn/kernel/convolution.h"
-#include "opgrad/operators/nn/kernel/transpose.h"
-#include "opgrad/operators/nn/kernel/winograd_filter.h"
-#include "opgrad/operators/nn/kernel/winograd_loops.h"
+#include "opgrad/operators/nn/kernel/convolution_loops.h"
+#include "opgrad/operators/nn/kernel/filter_forms.h"
 
 namespace opgrad {
 namespace {
 
 constexpr int64_t kBlockBytes = 256 << 10;
 
-// Fewer tiles would not repay reading the weights for a block, or transforming them at all.
+// Fewer tiles would not repay reading the filters for a block, or transforming them at all.
 constexpr int64_t kLeastTilesInBlock = 48;
 constexpr int64_t kLeastTiles = 128;
+
+// Larger filters do not stay in a core's cache. Threads then share each block and divide the
+// points, so that each filter is read once for it.
+constexpr int64_t kMostOwnFilterBytes = 1 << 20;
+constexpr int64_t kTilesInSharedBlock = 400;
 
 int64_t Halves(int64_t size) { return (size + 1) / 2; }
 
 // The images on one side of the convolution, as tiles see them.
 struct Side {
-  Images images;
+  Side(const Images& images, int64_t top, int64_t left)
+      : height(images.spatial[0]),
+        width(images.spatial[1]),
+        channels(images.channels),
+        top(top),
+        left(left) {}
+
+  int64_t height, width, channels;
   int64_t top, left;  // The padding before the first tile.
 };
 
@@ -38,220 +48,227 @@ template <typename T>
 class Winograd {
  public:
   Winograd(const KernelContext& k, const ConvGeometry& g)
-      : result_(g.result),
+      : g_(g),
         buffers_(k, g.result),
-        from_(result_ == ConvResult::kX
-                  ? Side{g.y, 2 - g.window.rows.before, 2 - g.window.columns.before}
-                  : Side{g.x, g.window.rows.before, g.window.columns.before}),
-        to_{result_ == ConvResult::kX ? g.x : g.y, 0, 0},
-        in_(from_.images.channels),
-        out_(to_.images.channels),
-        down_(Halves(to_.images.spatial[0])),
-        across_(Halves(to_.images.spatial[1])),
+        from_(g.result == ConvResult::kX
+                  ? Side(g.y, 2 - g.window.rows.before, 2 - g.window.columns.before)
+                  : Side(g.x, g.window.rows.before, g.window.columns.before)),
+        to_(g.result == ConvResult::kX ? g.x : g.y, 0, 0),
+        in_(from_.channels),
+        out_(to_.channels),
+        down_(Halves(to_.height)),
+        across_(Halves(to_.width)),
         rows_(g.x.batch * down_),
+        shared_(kWinogradPoints * in_ * out_ * sizeof(T) > kMostOwnFilterBytes),
         block_(BlockRows()),
         blocks_((rows_ + block_ - 1) / block_),
-        parts_(PartCount(blocks_, 1)),
+        parts_(shared_ ? 1 : PartCount(blocks_, 1)),
         whole_(Product(block_)),
         last_(Product((rows_ - 1) % block_ + 1)),
-        direct_(BindUnfoldedConvolution<T>(k, g)) {
-    const int64_t widest = std::max(g.x.spatial[1] * g.x.channels, g.y.spatial[1] * g.y.channels);
-    for (int part = 0; part < parts_; ++part) {
-      const bool own_filters = part == 0 || result_ == ConvResult::kW;
-      scratch_.push_back(
-          {k.Scratch<T>(kWinogradPoints * TileStride(in_)),
-           k.Scratch<T>(kWinogradPoints * TileStride(out_)),
-           own_filters ? k.Scratch<T>(kWinogradPoints * FilterStride()) : scratch_[0].filters,
-           k.Scratch<T>(g.x.channels_last ? 0 : (2 * block_ + 2) * widest),
-           k.Scratch<T>(std::max(in_, out_)),
-           k.Scratch<std::byte>(std::max(whole_.scratch_bytes(), last_.scratch_bytes()))});
+        from_points_(k, parts_, kWinogradPoints * TileStride(in_)),
+        to_points_(k, parts_, kWinogradPoints * TileStride(out_)),
+        outside_(k.ThreadScratch<T>(std::max(in_, out_))),
+        product_(
+            k.ThreadScratch<std::byte>(std::max(whole_.scratch_bytes(), last_.scratch_bytes()))) {
+    if (to_weights()) {
+      sums_ = PartScratch<T>(k, parts_, kWinogradPoints * SumStride());
+      direct_ = BindPatchConvolution<T>(k, g);
+    } else {
+      filters_ = k.Prepared("W", FiltersForWinograd<T>(g));
+      epilogue_ = &k.AllowEpilogue();
     }
+    k.NoteParts(PartCount(rows_, 1));
   }
 
   void operator()() const {
-    if (result_ != ConvResult::kW) TransformWeights();
-    std::atomic<bool> finite = true;
     ParallelParts(parts_, [&](int part) {
-      const PartScratch& s = scratch_[part];
-      if (result_ == ConvResult::kW) std::ranges::fill(s.filters, 0);
+      if (to_weights() && blocks_ > parts_)
+        std::fill_n(sums_[part], kWinogradPoints * SumStride(), 0);
       for (int64_t i = PartBegin(blocks_, parts_, part); i < PartBegin(blocks_, parts_, part + 1);
            ++i) {
-        if (!RunBlock({i * block_, std::min(rows_, (i + 1) * block_)}, s)) finite = false;
+        RunBlock({i * block_, std::min(rows_, (i + 1) * block_)}, part);
       }
     });
-    if (result_ == ConvResult::kW) finite = RestoreWeights();
-    if (!finite) direct_();
+    if (to_weights() && !FiltersFromWinograd(g_, sums_, parts_, SumStride(), buffers_.out.data())) {
+      direct_();
+    }
   }
 
  private:
-  struct PartScratch {
-    Buffer<T> from, to;  // [points][tiles][channels]
-    Buffer<T> filters;   // [points][in][out]
-    Buffer<T> staged;    // Some rows of an image, with channels last.
-    Buffer<T> outside;   // Stands for every pixel beyond an image.
-    Buffer<std::byte> product;
-  };
+  bool to_weights() const { return g_.result == ConvResult::kW; }
+  const T* source() const { return (g_.result == ConvResult::kX ? buffers_.y : buffers_.x).data(); }
 
   // A cache line more keeps the points of a tile out of each other's sets.
   int64_t TileStride(int64_t channels) const {
     return block_ * across_ * channels + kAlignment / sizeof(T);
   }
-  int64_t FilterStride() const { return in_ * out_ + kAlignment / sizeof(T); }
+  int64_t SumStride() const { return in_ * out_ + kAlignment / sizeof(T); }
 
+  // Each part gets as many blocks.
   int64_t BlockRows() const {
     const int64_t fitting = kBlockBytes / sizeof(T) / kWinogradPoints / (in_ + out_);
-    const int64_t rows = std::max(fitting, kLeastTilesInBlock) / across_;
-    return std::clamp<int64_t>(rows, 1, (rows_ + ThreadCount() - 1) / ThreadCount());
+    const int64_t least = (to_weights() ? 2 : 1) * kLeastTilesInBlock;  // Sums are also written.
+    const int64_t tiles = shared_ ? kTilesInSharedBlock : std::max(fitting, least);
+    const int64_t rows = std::max<int64_t>(tiles / across_, 1), parts = shared_ ? 1 : ThreadCount();
+    const int64_t blocks = parts * std::max<int64_t>(rows_ / parts / rows, 1);
+    return (rows_ + blocks - 1) / blocks;
   }
 
   MatrixProduct Product(int64_t rows) const {
     const int64_t tiles = rows * across_;
-    return MatrixProduct(
-        result_ == ConvResult::kW
-            ? ProductSpec{DTypeOf<T>(), in_, out_, tiles, {1, in_}, {out_, 1}, out_, true}
-            : ProductSpec{DTypeOf<T>(), tiles, out_, in_, {in_, 1}, {out_, 1}, out_},
-        1);
+    ProductSpec spec = {DTypeOf<T>(), tiles, out_, in_, {in_, 1}, {}, out_};
+    if (to_weights())
+      spec = {DTypeOf<T>(), in_, out_, tiles, {1, in_}, {out_, 1}, out_, blocks_ > parts_};
+    spec.packed_b = !to_weights();
+    return MatrixProduct(spec, 1);
   }
 
-  // Calls visit(place among the transformed filters, offset in W) for each pair of channels.
-  void ForEachFilter(const auto& visit) const {
-    // A cache line of filters at a time keeps both sides to a few streams.
-    constexpr int64_t kLine = kAlignment / sizeof(T);
-    ParallelFor(in_, kCheapGrain / kWinogradPoints / out_, [&](int64_t begin, int64_t end) {
-      const bool same_order = result_ == ConvResult::kX;
-      const int64_t step = same_order ? out_ : kLine;
-      for (int64_t first = 0; first < out_; first += step) {
-        for (int64_t i = begin; i < end; ++i) {
-          for (int64_t o = first; o < std::min(first + step, out_); ++o) {
-            visit(i * out_ + o, 9 * (same_order ? i * out_ + o : o * in_ + i));
-          }
-        }
-      }
+  // Calls work(range, thread) on ranges that cover `all`: one, unless threads share the block.
+  void Divide(IndexRange all, int part, const auto& work) const {
+    const int threads = parts_ == 1 ? PartCount(all.size(), 1) : 1;
+    ParallelParts(threads, [&](int thread) {
+      work(IndexRange{all.begin + PartBegin(all.size(), threads, thread),
+                      all.begin + PartBegin(all.size(), threads, thread + 1)},
+           part + thread);
     });
   }
 
-  void TransformWeights() const {
-    const bool turned = result_ == ConvResult::kX;
-    ForEachFilter([turned, w = buffers_.w.data(), filters = scratch_[0].filters.data(),
-                   stride = FilterStride()](int64_t place, int64_t at) {
-      TransformFilter<T, 3, 4>(
-          [&](int tap) { return w[at + (turned ? 8 - tap : tap)]; },
-          [&](int point, T value) { filters[point * stride + place] = value; });
-    });
-  }
-
-  bool RestoreWeights() const {
-    const Buffer<T>& sums = scratch_[0].filters;
-    for (int part = 1; part < parts_; ++part) {
-      std::ranges::transform(sums, scratch_[part].filters, sums.begin(), std::plus());
-    }
-    ForEachFilter([w = buffers_.out.data(), filters = sums.data(), stride = FilterStride()](
-                      int64_t place, int64_t at) {
-      TransformFilter<T, 4, 3>([&](int point) { return filters[point * stride + place]; },
-                               [&](int tap, T value) { w[at + tap] = value; });
-    });
-    return std::ranges::all_of(buffers_.out, [](T value) { return std::isfinite(value); });
-  }
-
-  // Calls visit(tile of the block, its kSide by kSide pixels), to read them if P is const and else
-  // to write them.
+  // Calls visit(tile, its kSide by kSide pixels) for some rows of tiles, of which the first has the
+  // number `tile`. `outside` stands for every pixel beyond an image.
   template <int kSide, typename P>
-  void ForEachTile(const Side& side, P* data, IndexRange block, const PartScratch& s,
+  void ForEachTile(const Side& side, P* data, IndexRange lines, int64_t tile, P* outside,
                    const auto& visit) const {
-    const Images& images = side.images;
-    const int64_t height = images.spatial[0], width = images.spatial[1], channels = images.channels;
-    if constexpr (std::is_const_v<P>) std::ranges::fill(s.outside, 0);
-    for (int64_t done = block.begin, tile = 0; done < block.end;) {
-      // The block's rows of tiles within one image, and the rows of pixels under them.
-      const int64_t first = done % down_, last = std::min(down_, first + block.end - done);
-      const int64_t top = std::clamp<int64_t>(2 * first - side.top, 0, height);
-      const int64_t bottom = std::clamp<int64_t>(2 * last + kSide - 2 - side.top, 0, height);
-      const int64_t count = (bottom - top) * width, plane = height * width;
-      P* const stored = data + images.At(done / down_, 0) + top * width * images.pixel_stride();
-      P* const packed = images.channels_last ? stored : s.staged.data();
-      if constexpr (std::is_const_v<P>) {
-        if (packed != stored) transpose_(stored, plane, channels, count, s.staged.data(), channels);
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      P* rows[kSide];
+      for (int i = 0; i < kSide; ++i) {
+        const int64_t y = 2 * (line % down_) + i - side.top;
+        const int64_t at = (line / down_ * side.height + y) * side.width * side.channels;
+        rows[i] = y >= 0 && y < side.height ? data + at : nullptr;
       }
-      for (int64_t row = first; row < last; ++row) {
-        for (int64_t column = 0; column < across_; ++column) {
-          P* pixels[kSide * kSide];
+      for (int64_t left = -side.left; left < 2 * across_ - side.left; left += 2) {
+        P* pixels[kSide * kSide];
 #pragma GCC unroll 16
-          for (int i = 0; i < kSide * kSide; ++i) {
-            const int64_t y = 2 * row + i / kSide - side.top,
-                          x = 2 * column + i % kSide - side.left;
-            const bool inside = y >= 0 && y < height && x >= 0 && x < width;
-            pixels[i] = inside ? packed + ((y - top) * width + x) * channels : s.outside.data();
-          }
-          visit(tile++, pixels);
+        for (int i = 0; i < kSide * kSide; ++i) {
+          const int64_t x = left + i % kSide;
+          const bool inside = rows[i / kSide] != nullptr && x >= 0 && x < side.width;
+          pixels[i] = inside ? rows[i / kSide] + x * side.channels : outside;
+        }
+        visit(tile++, pixels);
+      }
+    }
+  }
+
+  void RunBlock(IndexRange block, int part) const {
+    const int64_t from_stride = TileStride(in_), to_stride = TileStride(out_);
+    T *const from = from_points_[part], *const to = to_points_[part];
+    Divide(block, part, [&](IndexRange lines, int thread) {
+      const int64_t first = (lines.begin - block.begin) * across_;
+      const T* const zeros = outside_[thread];
+      std::fill_n(outside_[thread], std::max(in_, out_), 0);
+      ForEachTile<4>(from_, source(), lines, first, zeros,
+                     [&](int64_t tile, const T* const* pixels) {
+                       loops_.from_inputs(pixels, in_, from + tile * in_, from_stride);
+                     });
+      if (!to_weights()) return;
+      ForEachTile<2>(to_, buffers_.y.data(), lines, first, zeros,
+                     [&](int64_t tile, const T* const* pixels) {
+                       loops_.from_outputs(pixels, out_, to + tile * out_, to_stride);
+                     });
+    });
+    const MatrixProduct& multiply = block.size() == block_ ? whole_ : last_;
+    Divide({0, kWinogradPoints}, part, [&](IndexRange points, int thread) {
+      for (int64_t point = points.begin; point < points.end; ++point) {
+        const T* const a = from + point * from_stride;
+        T* const y = to + point * to_stride;
+        if (to_weights()) {
+          multiply(a, y, sums_[part] + point * SumStride(), product_.From(thread));
+        } else {
+          multiply(a, &filters_[filters_.size() / kWinogradPoints * point], y,
+                   product_.From(thread));
         }
       }
-      if constexpr (!std::is_const_v<P>) {
-        if (packed != stored) transpose_(packed, channels, count, channels, stored, plane);
+    });
+    if (to_weights()) return;
+    Divide(block, part, [&](IndexRange lines, int thread) {
+      for (int64_t line = lines.begin; line < lines.end; ++line) {
+        FinishLine(line, to + (line - block.begin) * across_ * out_, thread);
       }
-      done += last - first;
-    }
+    });
   }
 
-  // Returns whether the pixels that it wrote are finite.
-  bool RunBlock(IndexRange block, const PartScratch& s) const {
-    const int64_t from_stride = TileStride(in_), to_stride = TileStride(out_);
-    const bool to_weights = result_ == ConvResult::kW;
-    const T* const source = (result_ == ConvResult::kX ? buffers_.y : buffers_.x).data();
-    ForEachTile<4>(from_, source, block, s, [&](int64_t tile, const T* const* pixels) {
-      loops_.from_inputs(pixels, in_, &s.from[tile * in_], from_stride);
-    });
-    if (to_weights) {
-      ForEachTile<2>(to_, buffers_.y.data(), block, s, [&](int64_t tile, const T* const* pixels) {
-        loops_.from_outputs(pixels, out_, &s.to[tile * out_], to_stride);
-      });
-    }
-    const MatrixProduct& product = block.size() == block_ ? whole_ : last_;
-    for (int point = 0; point < kWinogradPoints; ++point) {
-      T *const filters = &s.filters[point * FilterStride()], *const to = &s.to[point * to_stride];
-      product(&s.from[point * from_stride], to_weights ? to : filters, to_weights ? filters : to,
-              s.product.data());
-    }
-    if (to_weights) return true;
+  void FinishLine(int64_t line, const T* points, int thread) const {
     bool finite = true;
-    ForEachTile<2>(to_, buffers_.out.data(), block, s, [&](int64_t tile, T* const* pixels) {
-      finite &= loops_.to_outputs(&s.to[tile * out_], to_stride, out_, pixels);
-    });
-    return finite;
+    ForEachTile<2>(to_, buffers_.out.data(), {line, line + 1}, 0, outside_[thread],
+                   [&](int64_t tile, T* const* pixels) {
+                     finite &=
+                         loops_.to_outputs(points + tile * out_, TileStride(out_), out_, pixels);
+                   });
+    const int64_t begin = FirstResult(line), end = FirstResult(line + 1);
+    for (int64_t at = begin; at < end && !finite; ++at) {
+      if (!std::isfinite(buffers_.out[at])) buffers_.out[at] = Direct(at);
+    }
+    if (*epilogue_) (*epilogue_)(thread, begin, end - begin, 1, 0);
   }
 
-  ConvResult result_;
+  int64_t FirstResult(int64_t line) const {
+    return (line / down_ * to_.height + 2 * (line % down_)) * to_.width * out_;
+  }
+
+  // Nothing undoes a NaN, so images that are full of them take no longer than others.
+  T Direct(int64_t result) const {
+    const int64_t out = result % out_, pixel = result / out_, row = pixel / to_.width;
+    T sum = 0;
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      const int64_t y = row % to_.height + tap / 3 - from_.top;
+      const int64_t x = pixel % to_.width + tap % 3 - from_.left;
+      if (y < 0 || y >= from_.height || x < 0 || x >= from_.width) continue;
+      const T* const values =
+          source() + ((row / to_.height * from_.height + y) * from_.width + x) * in_;
+      for (int64_t in = 0; in < in_ && !std::isnan(sum); ++in) {
+        sum += values[in] * buffers_.w[g_.result == ConvResult::kX ? (in * out_ + out) * 9 + 8 - tap
+                                                                   : (out * in_ + in) * 9 + tap];
+      }
+    }
+    return sum;
+  }
+
+  ConvGeometry g_;
   ConvBuffers<T> buffers_;
   Side from_, to_;
   int64_t in_, out_;       // Channels.
   int64_t down_, across_;  // The tiles of an image.
-  int64_t rows_, block_;   // Rows of tiles: in all images, and in a block.
-  int64_t blocks_;
+  int64_t rows_;           // Of tiles, in all images.
+  bool shared_;
+  int64_t block_, blocks_;  // The rows of a block, and how many there are.
   int parts_;
   MatrixProduct whole_, last_;
+  PartScratch<T> from_points_, to_points_;  // [points][tiles][channels]
+  ThreadBuffer<T> outside_;
+  ThreadBuffer<std::byte> product_;
+  PartScratch<T> sums_;  // [points][in][out]
+  Buffer<const std::byte> filters_{nullptr, 0};
+  const Epilogue* epilogue_ = nullptr;
   Call direct_;
-  WinogradLoops<T> loops_ = FindWinogradLoops<T>();
-  TransposeLoop<T> transpose_ = FindTransposeLoop<T>();
-  std::vector<PartScratch> scratch_;
+  ConvolutionLoops<T> loops_ = FindConvolutionLoops<T>();
 };
 
-bool Suits(const ConvGeometry& g) {
+bool Suits(const KernelContext& k, const ConvGeometry& g) {
   for (const WindowAxis& a : {g.window.rows, g.window.columns}) {
     if (a.size != 3 || a.stride != 1 || a.dilation != 1) return false;
   }
   const Shape& size = (g.result == ConvResult::kX ? g.x : g.y).spatial;
   const int64_t tiles = Halves(size[0]) * Halves(size[1]);
-  const int64_t filters = g.w[0] * g.w[1];
   // Products grow with in * out and transforms with in + out, and odd sizes leave tiles part empty.
-  if (g.groups > 1 || filters < 8 * (g.w[0] + g.w[1]) || 3 * size.count() < 8 * tiles) return false;
-  // Filters that outgrow the caches cost more each to transform.
-  return g.x.batch * tiles >= std::clamp(filters / (4 * kLeastTiles), kLeastTiles, 4 * kLeastTiles);
+  if (g.w[0] * g.w[1] < 8 * (g.w[0] + g.w[1]) || 3 * size.count() < 8 * tiles) return false;
+  const bool transformed_once = g.result != ConvResult::kW && k.IsReused("W");
+  return g.x.batch * tiles >= (transformed_once ? kLeastTilesInBlock : kLeastTiles);
 }
 
 }  // namespace
 
 template <typename T>
 Call BindWinogradConvolution(const KernelContext& k, const ConvGeometry& g) {
-  return Suits(g) ? Call(Winograd<T>(k, g)) : Call();
+  return Suits(k, g) ? Call(Winograd<T>(k, g)) : Call();
 }
 
 template Call BindWinogradConvolution<float>(const KernelContext&, const ConvGeometry&);

@@ -87,22 +87,29 @@ struct Operands {
   // Also checks that the epilogue sees each element once, with its final value.
   void Multiply(int threads) {
     const ThreadLimit limit(threads);
-    const MatrixProduct product(spec);
+    const auto packing = spec.packed_b ? PackingOfB(spec) : std::nullopt;
+    ProductSpec bound = spec;
+    bound.packed_b = packing.has_value();
+    const MatrixProduct product(bound);
     ASSERT_LE(product.parts(), threads);
     ASSERT_EQ(product.scratch_bytes() % kAlignment, 0);
-    const GuardedArray<T> scratch(product.scratch_bytes() / sizeof(T), NAN);
+    const GuardedArray<T> scratch(product.parts() * product.scratch_bytes() / sizeof(T), NAN);
+    const ThreadMemory shares = {scratch.data(), product.scratch_bytes()};
+    const GuardedArray<T> panels(packing ? packing->bytes / sizeof(T) : 0, NAN);
+    if (packing) packing->make(b.data, panels.data());
     std::vector<int> visits(spec.m * spec.n);
     std::vector<T> seen(c.memory.begin(), c.memory.end());
-    product(a.data, b.data, c.data, scratch.data(), [&](const ProductBlock& block) {
-      EXPECT_LT(block.part, product.parts());
-      EXPECT_TRUE(block.row_begin < block.row_end && block.column_begin < block.column_end);
-      for (int64_t i = block.row_begin; i < block.row_end; ++i) {
-        for (int64_t j = block.column_begin; j < block.column_end; ++j) {
-          ++visits[i * spec.n + j];
-          seen[c.Index(i, j)] = c.at(i, j);
-        }
-      }
-    });
+    product(a.data, packing ? panels.data() : b.data, c.data, shares,
+            [&](const ProductBlock& block) {
+              EXPECT_LT(block.part, product.parts());
+              EXPECT_TRUE(block.row_begin < block.row_end && block.column_begin < block.column_end);
+              for (int64_t i = block.row_begin; i < block.row_end; ++i) {
+                for (int64_t j = block.column_begin; j < block.column_end; ++j) {
+                  ++visits[i * spec.n + j];
+                  seen[c.Index(i, j)] = c.at(i, j);
+                }
+              }
+            });
     EXPECT_EQ(std::ranges::count(visits, 1), spec.m * spec.n);
     EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(seen)), std::as_bytes(c.memory)));
   }
@@ -206,15 +213,27 @@ TYPED_TEST(MatrixProductTest, KeepsNanAndInfinityToTheirRowsAndColumns) {
   }
 }
 
+TYPED_TEST(MatrixProductTest, ReadsAPackedB) {
+  for (const Sizes& sizes : {Sizes{7, 65, 2}, {33, 200, 300}, {20, 1100, 70}, {9, 530, 4200}}) {
+    for (int layouts = 0; layouts < 4; ++layouts) {
+      ProductSpec spec = SpecOf<TypeParam>(sizes, layouts, 3);
+      spec.packed_b = true;
+      spec.accumulate = layouts == 1;
+      Operands<TypeParam>(spec).Check(1 + layouts);
+    }
+  }
+}
+
 TYPED_TEST(MatrixProductTest, RepeatsItsBitsWhateverThreadsAreFree) {
   for (const Sizes& sizes : {Sizes{150, 130, 140}, {16, 16, 9000}}) {
     Operands<TypeParam> operands(SpecOf<TypeParam>(sizes));
     const MatrixProduct product(operands.spec, 3);
-    const std::shared_ptr<void> scratch = Allocate(product.scratch_bytes());
+    const std::shared_ptr<void> scratch = Allocate(3 * product.scratch_bytes());
     const auto run = [&](int threads) {
       const ThreadLimit limit(threads);
       Tensor c(operands.spec.dtype, {sizes.m, sizes.n});
-      product(operands.a.data, operands.b.data, c.mutable_raw_data(), scratch.get());
+      product(operands.a.data, operands.b.data, c.mutable_raw_data(),
+              {scratch.get(), product.scratch_bytes()});
       return c;
     };
     EXPECT_EQ(product.parts(), 3);
@@ -229,7 +248,7 @@ TYPED_TEST(MatrixProductTest, RunsInsideAParallelLoop) {
   const ThreadLimit limit(3);
   ParallelParts(3, [&](int) {
     std::vector<TypeParam> c(operands.c.memory.size());
-    product(operands.a.data, operands.b.data, c.data(), Allocate(product.scratch_bytes()).get());
+    product(operands.a.data, operands.b.data, c.data(), {Allocate(product.scratch_bytes()).get()});
     EXPECT_TRUE(std::ranges::equal(c, operands.c.memory));
   });
 }
@@ -241,7 +260,7 @@ TEST(MatrixProduct, SumsMillionsOfTermsAccurately) {
     for (int layouts = 0; layouts < 4; ++layouts) {
       const MatrixProduct product(SpecOf<float>(sizes, layouts), 1);
       float c[4];
-      product(tenths.data(), ones.data(), c, Allocate(product.scratch_bytes()).get());
+      product(tenths.data(), ones.data(), c, {Allocate(product.scratch_bytes()).get()});
       EXPECT_NEAR(c[0] / (0.1 * kTerms), 1, 5e-6);
     }
   }

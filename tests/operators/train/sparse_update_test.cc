@@ -33,7 +33,8 @@ class SparseUpdateTest : public BackendTest {
               b = program.Input("b", {2}, DType::kInt32);
     const Var gradient = gradient_of(table, a, b);
     ApplyGradients({table}, {dense ? Flip(Flip(gradient)) : gradient}, optimizer, options);
-    Executor executor(program, {}, {.backend = GetParam()});
+    // Each thread would add its scratch memory to the arena.
+    Executor executor(program, {}, {.backend = GetParam(), .threads = 1});
     for (int step = 0; step < 3; ++step) {
       executor.Run({{"a", Tensor::Of({{7, 4999, 7}, {-1, 0, 7}}, DType::kInt64)},
                     {"b", Tensor::Of({7, step}, DType::kInt32)}});
