@@ -18,11 +18,15 @@ DEFINE_string(predictions, "", "An .npz file for the test images, their labels a
 
 namespace {
 
-using namespace opgrad;
+using opgrad::Dataset;
+using opgrad::DType;
+using opgrad::Executor;
+using opgrad::Tensor;
+using opgrad::Var;
 
 // Pictures in colour, centred as a model trained on ImageNet expects.
 Tensor Enlarge(const Tensor& images) {
-  const Program program;
+  const opgrad::Program program;
   const Var grey = program.Input("grey", {-1, 28, 28}, DType::kUint8);
   const Var centred = (Cast(Unsqueeze(grey, 1), DType::kFloat32) / 255 - 0.45) / 0.225;
   const Var large = Resize(centred, {.size = {FLAGS_side}, .mode = "bilinear"});
@@ -31,7 +35,7 @@ Tensor Enlarge(const Tensor& images) {
 
 Dataset Load(const std::string& split, int64_t rows, const Var& pixels, const Var& label) {
   const auto first_rows = [&](const char* file) {
-    return LoadTensor(FLAGS_data + "/" + split + file).Rows(0, rows);
+    return opgrad::LoadTensor(FLAGS_data + "/" + split + file).Rows(0, rows);
   };
   return {{pixels, Enlarge(first_rows("-images-idx3-ubyte.gz"))},
           {label, first_rows("-labels-idx1-ubyte.gz")}};
@@ -39,11 +43,11 @@ Dataset Load(const std::string& split, int64_t rows, const Var& pixels, const Va
 
 void FineTune(const std::string& from, const std::string& to) {
   const auto [program, scope, inputs, outputs] =
-      ImportOnnx(from, {.freeze = {""}, .unfreeze = {FLAGS_head}});
+      opgrad::ImportOnnx(from, {.freeze = {""}, .unfreeze = {FLAGS_head}});
   const Var scores = Slice(outputs.at(0), {1}, {0}, {10}).Named("scores");  // Of the first classes.
   const Var label = program.Input("label", {-1}, DType::kInt64);
   const Var loss = CrossEntropy(scores, label);
-  Minimize(loss, Adam{.learning_rate = 3e-3});
+  Minimize(loss, opgrad::Adam{.learning_rate = 3e-3});
 
   const Dataset test = Load("t10k", FLAGS_images / 4, inputs.at(0), label);
   Train(program, scope, loss, Load("train", FLAGS_images, inputs[0], label),
@@ -55,8 +59,9 @@ void FineTune(const std::string& from, const std::string& to) {
 
   if (FLAGS_predictions.empty()) return;
   const Tensor predicted = Executor(program.ForInference(), scope).Run({test[0]}, {scores})[0];
-  SaveTensors(FLAGS_predictions,
-              {{"images", test[0].value}, {"labels", test[1].value}, {"scores", predicted}});
+  opgrad::SaveTensors(
+      FLAGS_predictions,
+      {{"images", test[0].value}, {"labels", test[1].value}, {"scores", predicted}});
 }
 
 }  // namespace

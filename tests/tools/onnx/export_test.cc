@@ -43,8 +43,8 @@ std::vector<Tensor> RunModel(const ImportedModel& model, const Tensors& values) 
 // What the manual says cannot be exported.
 bool IsKnownLimit(const std::string& error, bool sizes_known) {
   const auto says = [&](const char* text) { return error.find(text) != std::string::npos; };
-  const bool unrolls = says("linear_recurrence needs") || says("recurrent_derivative needs") ||
-                       says("size of its state");
+  const bool unrolls =
+      says("size of its axis") || says("recurrent_derivative needs") || says("size of its state");
   return says("draws random numbers") || says("is random while training") ||
          says("needs the other ranks") || says("of int64 has no counterpart") ||
          (!sizes_known && unrolls);

@@ -35,6 +35,13 @@ ValueInfo Describe(const std::string& name, const TensorType& type) {
   return {name, ElementOf(type.dtype), shape};
 }
 
+// The version of the file format that came with an opset.
+int64_t IrVersionOf(int64_t opset) {
+  static const std::map<int64_t, int64_t> kSince = {{18, 8},  {19, 9},  {21, 10},
+                                                    {23, 11}, {24, 12}, {25, 13}};
+  return std::prev(kSince.upper_bound(opset))->second;
+}
+
 void FailOnRefusals(const std::vector<Refusal>& refusals) {
   std::map<std::string, std::vector<std::string>> places;
   for (const auto& [place, reason] : refusals) {
@@ -170,8 +177,7 @@ Model GraphBuilder::Finish(
     if (live[id])
       graph.initializers.push_back({name, {ElementOf(type.dtype), state_of(name, type)}});
   }
-  // The format's versions that came with opsets 18 and 22.
-  return {.ir_version = opset_ < 22 ? 8 : 10, .opsets = {{"", opset_}}, .graph = std::move(graph)};
+  return {.ir_version = IrVersionOf(opset_), .opsets = {{"", opset_}}, .graph = std::move(graph)};
 }
 
 }  // namespace opgrad::onnx::exporting

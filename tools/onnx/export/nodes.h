@@ -15,7 +15,7 @@ using Ints = std::vector<int64_t>;
 // An input of a node: a value, a number in the dtype of the last value beside it, or a list, which
 // becomes an int64 vector.
 struct Arg {
-  Arg(Value value) : value(std::move(value)) {}
+  Arg(const Value& value) : value(value) {}
   Arg(double number) : number(number) {}
   Arg(Ints list) : list(std::move(list)) {}
 

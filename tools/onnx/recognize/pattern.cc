@@ -114,10 +114,9 @@ bool Source::Extend(const std::string& name, const Pattern& pattern, Match& matc
 }
 
 std::vector<int64_t> IntsOf(const Node& node, std::string_view name,
-                            std::vector<int64_t> fallback) {
+                            const std::vector<int64_t>& fallback) {
   const auto found = node.attrs.find(name);
-  return found != node.attrs.end() && !found->second.ints.empty() ? found->second.ints
-                                                                  : std::move(fallback);
+  return found != node.attrs.end() && !found->second.ints.empty() ? found->second.ints : fallback;
 }
 
 std::vector<int64_t> KeptAxes(const Source& source, const Node& node) {

@@ -82,7 +82,8 @@ class Source {
 };
 
 // A node's attribute of integers, or `fallback` if it has none.
-std::vector<int64_t> IntsOf(const Node& node, std::string_view name, std::vector<int64_t> fallback);
+std::vector<int64_t> IntsOf(const Node& node, std::string_view name,
+                            const std::vector<int64_t>& fallback);
 
 // The axes that a Reduce node names, if they are known and it keeps them. Otherwise none.
 std::vector<int64_t> KeptAxes(const Source& source, const Node& node);
