@@ -81,6 +81,12 @@ void Randomise(const Place& place, const std::vector<Place>& places, Dice& dice)
       const pb::Descriptor& type = *child.GetDescriptor();
       if (type.field_count() == 0) return;
       const Field* inner = type.field(dice.Below(type.field_count()));
+      // Making a message beside another member of a oneof frees that one, and `places` in it.
+      const pb::OneofDescriptor* oneof = inner->containing_oneof();
+      if (oneof != nullptr && inner->message_type() != nullptr &&
+          child.GetReflection()->HasOneof(child, oneof)) {
+        return child.GetReflection()->ClearOneof(&child, oneof);
+      }
       const int end = inner->is_repeated() ? child.GetReflection()->FieldSize(child, inner) : -1;
       Randomise({&child, inner, end}, places, dice);
     }
