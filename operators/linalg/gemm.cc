@@ -106,6 +106,7 @@ Call BindProducts(const KernelContext& k) {
   std::optional<Preparation> packing;
   if (p.y.batch.count() == 1 && k.IsReused("Y")) packing = PackingOfB(spec);
   spec.packed_b = packing.has_value();
+  spec.a_parts = k.PartsOf("X");
   const MatrixProduct product(spec, by_batch ? 1 : ThreadCount());
   k.NoteParts(parts * product.parts());
   return [=, offsets = p.Offsets(), x = k.Input<T>("X"),

@@ -12,28 +12,33 @@ constexpr double kReadByte = 1.0 / 16;  // From outside the core's own caches.
 constexpr double kMovedByte = 1.0 / 5;  // From another core's, which then has to take it back.
 constexpr double kForkAndJoin = 4000;
 
-// Operators share out a large array in the order in which it lies, and leave a small one to the
-// first thread. This is the share of its piece that a part finds with another core.
-double ShareElsewhere(int64_t elements, const Cut& outer_axis, const Grid& grid, int threads) {
-  if (elements < 2 * kCheapGrain) return grid.parts() > 1 ? 1 : 0;
-  return 1 - static_cast<double>(outer_axis.count()) / threads;
-}
+// What stays in a core's second-level cache from one product to the next.
+constexpr int64_t kKeptBytes = 512 << 10;
 
 double Cycles(const ProductSpec& spec, const Grid& grid, int threads) {
   const double m = grid.rows.step, n = grid.columns.step, k = grid.terms.step;
-  const int64_t lanes = TileShapeFor(spec.dtype).lanes;
-  const auto elsewhere = [&](const Cut& rows, const Cut& columns, const MatrixLayout& layout) {
+  const int64_t lanes = TileShapeFor(spec.dtype).lanes, size = SizeOf(spec.dtype);
+
+  // Operators share out a large array in the order in which it lies, and a small one as `owners`
+  // says. This is how much of its piece a part finds with another core.
+  const auto elsewhere = [&](const Cut& rows, const Cut& columns, const MatrixLayout& layout,
+                             int owners) {
     const Cut& outer = layout.row_stride >= layout.column_stride && rows.size > 1 ? rows : columns;
-    return static_cast<double>(rows.step) * columns.step *
-           ShareElsewhere(rows.size * columns.size, outer, grid, threads);
+    const double piece = static_cast<double>(rows.step) * columns.step;
+    if (rows.size * columns.size >= 2 * kCheapGrain) owners = threads;
+    if (owners == 1) return grid.parts() > 1 ? piece : 0;
+    return piece * std::max(0.0, 1 - static_cast<double>(outer.count()) / owners);
   };
-  double moved = elsewhere(grid.rows, grid.terms, spec.a);
-  if (!spec.packed_b) moved += elsewhere(grid.terms, grid.columns, spec.b);
+  double moved = elsewhere(grid.rows, grid.terms, spec.a, spec.a_parts);
+  if (!spec.packed_b) moved += elsewhere(grid.terms, grid.columns, spec.b, 1);
   const int layers = grid.terms.count();
-  moved += layers > 1 ? m * n : elsewhere(grid.rows, grid.columns, {spec.n, 1});
-  const double bytes = (m * k + k * n + m * n) * kReadByte + moved * kMovedByte;
+  // The small operators that follow cut their work as this one did.
+  moved += layers > 1 ? m * n : elsewhere(grid.rows, grid.columns, {spec.n, 1}, grid.parts());
+  const bool keeps_b = spec.packed_b && k * n * size <= kKeptBytes;
+  const double read = m * k + (keeps_b ? 0 : k * n) + m * n;
   const int joins = (grid.parts() > 1 ? 1 : 0) + (layers > 1 ? 1 : 0);
-  return m * n * k / lanes * kVectorMultiplyAdd + bytes * SizeOf(spec.dtype) + joins * kForkAndJoin;
+  return m * n * k / lanes * kVectorMultiplyAdd + (read * kReadByte + moved * kMovedByte) * size +
+         joins * kForkAndJoin;
 }
 
 Cut CutInto(int64_t size, int pieces, int64_t multiple) {
