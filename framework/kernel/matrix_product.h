@@ -33,7 +33,7 @@ struct ProductSpec {
   bool accumulate = false;
   double alpha = 1;
   bool packed_b = false;  // Whether B comes in panels, rather than as `b` says.
-  int a_parts = 1;  // How many cores have just written A's rows, each a share in order.
+  int a_parts = 1;        // How many cores have just written A's rows, each a share in order.
 };
 
 // A packed B is panels of this many columns, each a whole row-major matrix. Zeros fill the last.

@@ -3,7 +3,7 @@
 
     peers.py time mlp batch=100 width=300     one JSON line a peer, each in a process of its own
     peers.py time mlp --peer opgrad
-    peers.py compare [mlp batch=100]          a table of all workloads, or one, with the ratios
+    peers.py compare [mlp batch=100]          tables of all workloads, or one, with the ratios
     peers.py dump mlp DIR                     params.npz, batch.npz and the first five losses
 
 With conda-forge's PyTorch, preload its libsleef, or torch.compile falls back to scalar code.
@@ -28,6 +28,9 @@ from workloads import WORKLOADS, Step, Workload
 
 # Keeps glibc from handing large blocks back between steps, which can halve a peer's speed.
 WARM_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+
+PEAK = Path(__file__).parents[2] / "build/tests/peak"
+FIGURES = ("step_us", "first_step_ms", "peak_mb")
 
 # The library, and the options of its step. A process imports only the one that it times.
 PEERS: dict[str, tuple[str, dict[str, bool]]] = {
@@ -77,29 +80,61 @@ def time_apart(workload: str, sizes: list[str], peer: str) -> dict[str, Any]:
     return result
 
 
-def compare(workloads: list[str], sizes: list[str], rounds: int) -> None:
-    """Peers take turns, and each keeps its best round. Their losses must agree with opgrad's."""
-    print("| workload | " + " | ".join(PEERS) + " | against the fastest |")
-    print("|---" * (len(PEERS) + 2) + "|")
-    ratios = []
+def peak_gflops() -> float:
+    return float(subprocess.run([PEAK], capture_output=True, text=True, check=True).stdout)
+
+
+def take_turns(workload: str, sizes: list[str], peers: list[str], rounds: int) -> dict[str, Any]:
+    """Each peer's best of every figure, and the best peak. Losses must agree with opgrad's."""
+    best: dict[str, Any] = {peer: dict.fromkeys(FIGURES, math.inf) for peer in peers}
+    best["peak"] = 0.0
+    for _ in range(rounds):
+        best["peak"] = max(best["peak"], peak_gflops())
+        ours, *theirs = (time_apart(workload, sizes, peer) for peer in peers)
+        if "error" in ours:
+            sys.exit(f"opgrad failed on {workload}: {ours['error']}")
+        if all("error" in run for run in theirs):
+            sys.exit(f"no peer ran {workload}: {theirs[0]['error']}")
+        for run in (run for run in (ours, *theirs) if "error" not in run):
+            if not np.allclose(run["losses"], ours["losses"], rtol=1e-4, atol=0):
+                sys.exit(f"the losses differ: {run} against {ours}")
+            best[run["peer"]] = {key: min(best[run["peer"]][key], run[key]) for key in FIGURES}
+        best["gflop"] = ours["matrix_gflop"]
+    return best
+
+
+def print_row(*cells: str | float) -> None:
+    def text(cell: str | float) -> str:
+        if isinstance(cell, str):
+            return cell
+        return "fails" if cell == math.inf else f"{cell:,.{1 if cell < 10 else 0}f}"
+
+    print("| " + " | ".join(map(text, cells)) + " |", flush=True)
+
+
+def print_head(*names: str) -> None:
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def compare(workloads: list[str], sizes: list[str], others: list[str], rounds: int) -> None:
+    peers = ["opgrad", *(peer for peer in others if peer != "opgrad")]
+    print_head("us a step", *peers, "against the fastest", "share of the peak")
+    results, ratios = {}, []
     for workload in workloads:
-        runs = [time_apart(workload, sizes, peer) for _ in range(rounds) for peer in PEERS]
-        if "error" in runs[0]:
-            sys.exit(f"opgrad failed on {workload}: {runs[0]['error']}")
-        best = dict.fromkeys(PEERS, math.inf)
-        for run in runs:
-            if "error" in run:
-                continue
-            if not np.allclose(run["losses"], runs[0]["losses"], rtol=1e-4, atol=0):
-                sys.exit(f"the losses differ: {run} against {runs[0]}")
-            best[run["peer"]] = min(best[run["peer"]], run["step_us"])
-        ours, *theirs = best.values()
-        if min(theirs) == math.inf:
-            sys.exit(f"no peer ran {workload}: {runs[1]['error']}")
+        best = results[workload] = take_turns(workload, sizes, peers, rounds)
+        ours, *theirs = (best[peer]["step_us"] for peer in peers)
         ratios.append(min(theirs) / ours)
-        cells = [f"{us:,.0f}" if us < math.inf else "fails" for us in best.values()]
-        print(f"| {workload} | {' | '.join(cells)} | {ratios[-1]:.2f}x |", flush=True)
-    print(f"\nMicroseconds a step. Geometric mean: {statistics.geometric_mean(ratios):.2f}x")
+        share = best["gflop"] / (ours * 1e-6) / best["peak"]
+        print_row(workload, ours, *theirs, f"{ratios[-1]:.2f}x", f"{share:.0%}")
+    peaks = [best["peak"] for best in results.values()]
+    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f}x.", end=" ")
+    print(f"Multiply-add peak: {min(peaks):.0f} to {max(peaks):.0f} GFLOP/s.")
+    for key, title in (("first_step_ms", "first step, ms"), ("peak_mb", "peak memory, MB")):
+        print()
+        print_head(title, *peers)
+        for workload, best in results.items():
+            print_row(workload, *(best[peer][key] for peer in peers))
 
 
 def dump(work: Workload, step: Step, folder: Path) -> None:
@@ -118,13 +153,15 @@ def main() -> None:
     parser.add_argument("rest", nargs="*", metavar="DIR or size=value")
     parser.add_argument("--peer", choices=PEERS)
     parser.add_argument("--rounds", type=int, default=2, help="of compare")
+    parser.add_argument("--against", choices=PEERS, nargs="+", default=PEERS, help="of compare")
     args = parser.parse_args()
     if not WARM_HEAP.keys() <= os.environ.keys():
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WARM_HEAP)
     sizes = [word for word in args.rest if "=" in word]
     folders = [word for word in args.rest if "=" not in word]
     if args.action == "compare":
-        compare([args.workload] if args.workload else list(WORKLOADS), sizes, args.rounds)
+        workloads = [args.workload] if args.workload else list(WORKLOADS)
+        compare(workloads, sizes, args.against, args.rounds)
         return
     if not args.workload or len(folders) != (args.action == "dump"):
         parser.error("time needs a workload, and dump also one folder to write to")

@@ -20,7 +20,7 @@ namespace {
 
 // What can be counted on to stay in a core's first-level and second-level cache.
 constexpr int64_t kNearBytes = 32 << 10;
-constexpr int64_t kBlockBytes = 256 << 10;
+constexpr int64_t kBlockBytes = (HWY_TARGET <= HWY_AVX3 ? 512 : 256) << 10;
 
 // Terms that a tile sums between visits to C.
 constexpr int64_t kDepth = 256;
