@@ -24,8 +24,7 @@ namespace opgrad::mpi {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""us;
+using std::chrono::microseconds;
 
 // MPI counts in ints.
 constexpr int64_t kMostElements = int64_t{1} << 28;
@@ -234,14 +233,14 @@ class MpiCommunicator final : public Communicator {
   void Await(Ticket ticket, const Condition& holds) {
     for (const Clock::time_point start = Clock::now(); !holds();) {
       const std::chrono::duration<double> waited = Clock::now() - start;
-      if (waited < 20us) continue;
+      if (waited < microseconds(20)) continue;
       farewells_.RequireAllPresent(ticket);
       OPGRAD_REQUIRE(waited.count() < patience_, "rank ", rank_, " has waited ", patience_,
                      " seconds for the others. OPGRAD_RANK_TIMEOUT sets that limit.");
-      if (waited < 100ms) {
+      if (waited < std::chrono::milliseconds(100)) {
         std::this_thread::yield();
       } else {
-        std::this_thread::sleep_for(100us);
+        std::this_thread::sleep_for(microseconds(100));
       }
     }
   }
@@ -252,7 +251,7 @@ class MpiCommunicator final : public Communicator {
     try {
       while (closed_.empty()) {
         if (Advance(calls_)) {
-          started_.wait_for(lock, 200us);
+          started_.wait_for(lock, microseconds(200));
         } else {
           started_.wait(lock);
         }
