@@ -90,7 +90,8 @@ std::optional<SlotVars> LowerTransposed(Graph& graph, const OpNode& op, const Op
   std::optional<Choice> choice;
   if (def.channels_last != nullptr) {
     choice = ChannelsLast(graph, op, info);
-  } else if (def.elementwise && def.broadcasts) {
+  } else if (def.elementwise && def.broadcasts && def.windows == nullptr) {
+    // A window moves nothing, and an attribute may hold its shape, which would not be transposed.
     choice = CommonOrder(graph, op);
   }
   if (!choice) return std::nullopt;

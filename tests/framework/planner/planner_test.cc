@@ -165,6 +165,13 @@ TEST(Planner, ReadsSlicesAndTransposesWhereTheyLie) {
               ::testing::AllOf(HasSubstr("2 steps"), HasSubstr(": tanh"), HasSubstr(": gemm")));
 }
 
+TEST(Planner, BroadcastsATransposeToAGivenShape) {
+  const Program program;
+  const Var x = Transpose(program.Parameter("x", Tensor::Of({{1, 2, 3}, {4, 5, 6}})));
+  EXPECT_THAT(Executor(program).Run({}, {BroadcastTo(x, {2, 3, 2})})[0],
+              Holds(Tensor::Of({{{1, 4}, {2, 5}, {3, 6}}, {{1, 4}, {2, 5}, {3, 6}}})));
+}
+
 TEST(Planner, JoinsTheThinProductsOfASharedWeightsGradient) {
   const Program program;
   const Var w = program.Parameter("w", {9, 9}, Init::Normal(0, 0.3), DType::kFloat64);
