@@ -15,7 +15,7 @@ import opgrad as og
 KINDS = ("plain", "whole")
 CASES = [(op, dtype) for op, dtype in cases(TABLE) if "max_pool" not in op or dtype != "int64"]
 # These or their gradients are loops, which need to know their length.
-UNROLLED = {"gru", "lstm", "prod"}
+UNROLLED = {"cofactors", "cumprod", "det", "gru", "logcumsumexp", "lstm", "prod"}
 
 
 def run(path, feeds):
