@@ -93,8 +93,7 @@ Metadata LoadCheckpoint(const Program& program, const Scope& scope, const std::s
   const std::optional<int64_t> step = TakeCount(file.metadata, kStepKey);
   TensorsByName values = file.Read(Match(program.graph(), file, options));
   for (auto& [name, value] : values) value = value.As(program.var(name).dtype());
-  scope.SetAll(values);
-  if (step) scope.set_step(*step);
+  Adopt(scope.state(), values, step);
   return std::move(file.metadata);
 } catch (...) {
   RethrowAt(StrCat("cannot load ", Quoted(path)));

@@ -17,6 +17,26 @@ void ForEachWithPrefix(ScopeState& state, std::string_view prefix, Visitor visit
   }
 }
 
+// Needs the write lock. `shares` lets new state use the value's own memory.
+void Store(ScopeState& state, const Scope::Values& values, bool shares) {
+  Scope::Values added;
+  for (const auto& [name, value] : values) {
+    OPGRAD_REQUIRE(value.defined(), "the value for the state ", Quoted(name), " holds nothing.");
+    const auto old = state.values.find(name);
+    if (old == state.values.end()) {
+      added[name] = shares ? value : value.Clone();
+    } else {
+      OPGRAD_REQUIRE(old->second.type() == value.type(), "the state ", Quoted(name), " is ",
+                     old->second.type(), ", so it cannot be set to ", value.type(), ".");
+    }
+  }
+  for (const auto& [name, value] : values) {
+    ++state.versions[name];
+    if (!added.contains(name)) state.values[name].CopyFrom(value);
+  }
+  state.values.merge(added);
+}
+
 }  // namespace
 
 ScopeLock::ScopeLock(ScopeState& state, Access access) : state_(state), outer_(innermost_lock) {
@@ -36,6 +56,12 @@ ScopeLock::ScopeLock(ScopeState& state, Access access) : state_(state), outer_(i
 }
 
 ScopeLock::~ScopeLock() { innermost_lock = outer_; }
+
+void Adopt(ScopeState& state, const Scope::Values& values, std::optional<int64_t> step) {
+  const ScopeLock lock(state, ScopeLock::kWrite);
+  Store(state, values, /*shares=*/true);
+  if (step) state.step = *step;
+}
 
 Scope::Scope() : state_(std::make_shared<ScopeState>()) {}
 
@@ -69,22 +95,7 @@ void Scope::Set(std::string_view name, const Tensor& value) const {
 
 void Scope::SetAll(const Values& values) const {
   const ScopeLock lock(*state_, ScopeLock::kWrite);
-  Values added;
-  for (const auto& [name, value] : values) {
-    OPGRAD_REQUIRE(value.defined(), "the value for the state ", Quoted(name), " holds nothing.");
-    const auto old = state_->values.find(name);
-    if (old == state_->values.end()) {
-      added[name] = value.Clone();
-    } else {
-      OPGRAD_REQUIRE(old->second.type() == value.type(), "the state ", Quoted(name), " is ",
-                     old->second.type(), ", so it cannot be set to ", value.type(), ".");
-    }
-  }
-  for (const auto& [name, value] : values) {
-    ++state_->versions[name];
-    if (!added.contains(name)) state_->values[name].CopyFrom(value);
-  }
-  state_->values.merge(added);
+  Store(*state_, values, /*shares=*/false);
 }
 
 void Scope::Copy(std::string_view from, std::string_view to) const {

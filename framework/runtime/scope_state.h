@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 
 #include "opgrad/framework/runtime/scope.h"
@@ -36,5 +37,9 @@ class ScopeLock {
   std::shared_lock<std::shared_mutex> reading_;
   std::unique_lock<std::shared_mutex> writing_;
 };
+
+// Scope::SetAll and set_step as one change, for packed tensors that nobody else will use. New state
+// takes them over without a copy.
+void Adopt(ScopeState& state, const Scope::Values& values, std::optional<int64_t> step);
 
 }  // namespace opgrad

@@ -108,6 +108,16 @@ TEST_F(Limits, RefusesStateAsAWholeBeforeMakingAny) {
   EXPECT_ERROR(Executor{program_}, "the program's state needs 25165824 bytes");
 }
 
+TEST_F(Limits, LoadsACheckpointThatFitsOnlyOnce) {
+  const std::string path = folder_ / "large.safetensors";
+  program_.State("large", {3 * kMega}, Init::Constant(2));
+  SaveCheckpoint(Executor(program_).scope(), path);
+  SetMemoryLimit(20 * kMega);
+  const Scope scope;
+  LoadCheckpoint(program_, scope, path);
+  EXPECT_EQ(Executor(program_, scope).Run({}, {Max(program_.var("large"))})[0].item(), 2);
+}
+
 TEST_F(Limits, CountsTensorsTogetherUntilTheyAreFreed) {
   SetMemoryLimit(20 * kMega);
   Tensor first(DType::kUint8, {12 * kMega});
