@@ -30,6 +30,8 @@ if(TARGET opgrad_onnx)
   target_link_libraries(read_model_test PRIVATE onnx)
 endif()
 target_link_libraries(tensor_file_test PRIVATE ZLIB::ZLIB)
+target_compile_definitions(format_version_test PRIVATE
+  OPGRAD_VERSION_1="${CMAKE_CURRENT_SOURCE_DIR}/framework/io/version_1")
 
 # The exhaustive form of vector_math_test, which takes too long to be a test.
 add_executable(ulp_sweep EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/bench/ulp_sweep.cc)
