@@ -27,18 +27,23 @@ inline constexpr int kTileVectors = (kRegisters - 1) / (kTileRows + 1);
 template <typename T>
 inline constexpr int kTileColumns = kTileVectors * kLanes<T>;
 
-// Runs a row of `count` tiles. B and C have packed rows, and each tile's columns of B start
-// `b_step` elements after those of the one before. Only `last_lanes` of a tile's last vector lie in
-// C, but B is read in whole vectors.
+// Tiles of one shape, side by side or one below the other. The steps are in elements.
+struct TileRun {
+  int64_t count;
+  int64_t a_step, b_step, c_step;
+  int64_t last_lanes;  // Of a tile's last vector, that lie in C. B is read in whole vectors.
+};
+
+// B and C have packed rows.
 template <typename T, int kRows, int kVectors>
-void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step, int64_t last_lanes,
-                   Lookahead& ahead) {
+void MultiplyTiles(const Task<T>& task, const TileRun& run, Lookahead& ahead) {
   constexpr hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const int64_t a_row_stride = task.a.row_stride, a_column_stride = task.a.column_stride;
   const int64_t b_row_stride = task.b.row_stride, c_row_stride = task.c.row_stride;
-  for (int64_t tile = 0; tile < count; ++tile) {
-    T* const c = task.c.data + tile * kVectors * kLanes<T>;
+  const int64_t last_lanes = run.last_lanes;
+  for (int64_t tile = 0; tile < run.count; ++tile) {
+    T* const c = task.c.data + tile * run.c_step;
     V sums[kRows][kVectors];
     const T* row = c;
 #pragma GCC unroll 8
@@ -50,8 +55,8 @@ void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step, int64_t l
       }
     }
 
-    const T* a = task.a.data;
-    const T* b = task.b.data + tile * b_step;
+    const T* a = task.a.data + tile * run.a_step;
+    const T* b = task.b.data + tile * run.b_step;
     const auto add_term = [&]() HWY_ATTR __attribute__((always_inline)) {
       V b_row[kVectors];
 #pragma GCC unroll 4
@@ -79,19 +84,26 @@ void MultiplyTiles(const Task<T>& task, int64_t count, int64_t b_step, int64_t l
 #pragma GCC unroll 2
     for (; left > 0; --left) add_term();
 
-    const V alpha = hn::Set(d, task.alpha);
-    const bool accumulate = task.accumulate;
-    T* out = c;
+    const auto store = [&](const auto& finish) HWY_ATTR __attribute__((always_inline)) {
+      T* out = c;
 #pragma GCC unroll 8
-    for (int i = 0; i < kRows; ++i, out += c_row_stride) {
+      for (int i = 0; i < kRows; ++i, out += c_row_stride) {
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) {
-        T* const at = out + j * kLanes<T>;
-        const int64_t lanes = j + 1 == kVectors ? last_lanes : kLanes<T>;
-        StoreFirst(accumulate ? hn::MulAdd(sums[i][j], alpha, LoadFirst(at, lanes))
-                              : hn::Mul(sums[i][j], alpha),
-                   at, lanes);
+        for (int j = 0; j < kVectors; ++j) {
+          T* const at = out + j * kLanes<T>;
+          const int64_t lanes = j + 1 == kVectors ? last_lanes : kLanes<T>;
+          StoreFirst(finish(sums[i][j], at, lanes), at, lanes);
+        }
       }
+    };
+    const V alpha = hn::Set(d, task.alpha);
+    if (task.accumulate) {
+      store([&](V sum, const T* at, int64_t lanes)
+                HWY_ATTR { return hn::MulAdd(sum, alpha, LoadFirst(at, lanes)); });
+    } else if (task.alpha != 1) {
+      store([&](V sum, const T*, int64_t) HWY_ATTR { return hn::Mul(sum, alpha); });
+    } else {
+      store([](V sum, const T*, int64_t) HWY_ATTR { return sum; });
     }
   }
 }
@@ -105,21 +117,25 @@ auto TileFunction(int64_t rows, int64_t vectors) {
   return kTable[(rows - 1) * kTileVectors + vectors - 1];
 }
 
-// Runs one tile of any width. Rows of B are read up to a whole vector.
+// Runs `count` tiles of any width, one below the other. Rows of B are read up to a whole vector.
+template <typename T>
+void MultiplyColumn(const Task<T>& task, int64_t count, int64_t a_step, Lookahead& ahead) {
+  const int64_t vectors = DivideUp(task.n, kLanes<T>), lanes = task.n - (vectors - 1) * kLanes<T>;
+  TileFunction<T>(task.m, vectors)(task, {count, a_step, 0, task.m * task.c.row_stride, lanes},
+                                   ahead);
+}
+
+// Runs one tile, whatever the layout of C.
 template <typename T>
 void MultiplyTile(const Task<T>& task, Lookahead& ahead) {
-  const int64_t vectors = DivideUp(task.n, kLanes<T>);
-  const auto multiply = TileFunction<T>(task.m, vectors);
-  if (task.c.column_stride == 1) {
-    return multiply(task, 1, 0, task.n - (vectors - 1) * kLanes<T>, ahead);
-  }
+  if (task.c.column_stride == 1) return MultiplyColumn(task, 1, 0, ahead);
   HWY_ALIGN T result[kTileRows * kTileColumns<T>];
   Task<T> whole = task;
-  whole.n = kTileColumns<T>;
-  multiply(whole.Into(result), 1, 0, kLanes<T>, ahead);
+  whole.n = RoundUp(task.n, kLanes<T>);
+  MultiplyColumn(whole.Into(result), 1, 0, ahead);
   for (int64_t i = 0; i < task.m; ++i) {
     for (int64_t j = 0; j < task.n; ++j) {
-      const T value = result[i * kTileColumns<T> + j];
+      const T value = result[i * whole.n + j];
       task.c(i, j) = task.accumulate ? task.c(i, j) + value : value;
     }
   }

@@ -155,7 +155,16 @@ class TileKernel final : public Kernel<T> {
       for (int64_t i = 0; i < count; ++i) {
         Task<T> strip = block.Block({begin(i), begin(i + 1)}, {0, block.n});
         if (packs_a_) strip.a = {a_panels + i * kTileRows * block.k, 1, kTileRows};
-        RunStrip(strip, b, a_ahead.done() ? b_ahead : a_ahead);
+        Lookahead& ahead = a_ahead.done() ? b_ahead : a_ahead;
+        // Strips of one tile are too short to repay a call each. Only the first are not whole.
+        if (block.n <= kColumns && strip.m == kTileRows && block.c.column_stride == 1 &&
+            b_ahead.done()) {
+          strip.b = block.n == kColumns ? Matrix<const T>{b.data, b.row_stride, 1} : b.edge;
+          MultiplyColumn(strip, count - i, kTileRows * (packs_a_ ? block.k : block.a.row_stride),
+                         ahead);
+          break;
+        }
+        RunStrip(strip, b, ahead);
       }
       Finish(epilogue, {begin(0), begin(count)}, columns);
     }
@@ -165,7 +174,10 @@ class TileKernel final : public Kernel<T> {
     const int64_t whole = strip.n / kColumns;
     const int64_t direct = strip.c.column_stride == 1 ? whole : 0;
     strip.b = {b.data, b.row_stride, 1};
-    if (direct > 0) TileFunction<T>(strip.m, kTileVectors)(strip, direct, b.step, kLanes<T>, ahead);
+    if (direct > 0) {
+      TileFunction<T>(strip.m, kTileVectors)(strip, {direct, 0, b.step, kColumns, kLanes<T>},
+                                             ahead);
+    }
     for (int64_t i = direct; i * kColumns < strip.n; ++i) {
       Task<T> tile = strip;
       tile.n = std::min(kColumns, strip.n - i * kColumns);
