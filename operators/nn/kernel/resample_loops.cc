@@ -33,7 +33,7 @@ HWY_INLINE void Blend(const ResampleTap<T>* taps, int64_t count, const T* from, 
   }
 }
 
-template <typename T>
+template <typename T, typename End = row::Rest<T>>
 void MapColumns(const Resampling<T>& plan, const T* from, T* to) {
   const ResampleTap<T>* const taps = plan.columns.all.data();
   const int64_t* const first = plan.columns.first.data();
@@ -44,19 +44,32 @@ void MapColumns(const Resampling<T>& plan, const T* from, T* to) {
     }
     return;
   }
-  for (int64_t i = 0, tap = 0; i < count; ++i) {
-    const int64_t end = first[i + 1];
-    T sum = 0;
-    if (tap < end) sum = from[taps[tap].offset] * taps[tap].weight, ++tap;
-    for (; tap < end; ++tap) sum += from[taps[tap].offset] * taps[tap].weight;
-    to[i] = sum;
-  }
+  using Lane = typename ResampleShuffles<T>::Lane;
+  constexpr int64_t kLanes = row::kLanes<T>;
+  const hn::ScalableTag<T> d;
+  const ResampleShuffles<T>& shuffles = plan.shuffles;
+  const int64_t *const bounds = shuffles.first.data(), *const offsets = shuffles.offsets.data();
+  const Lane* const sources = shuffles.sources.data();
+  const T *const weights = shuffles.weights.data(), *const zeros = shuffles.zeros.data();
+  const row::Rest<T> window{0, std::min(plan.row, kLanes)};
+  row::ForEach<T, End>(0, count, [=](auto at) OPGRAD_LAMBDA {
+    auto sum = at.Load(zeros);
+    for (int64_t i = bounds[at.at / kLanes], end = bounds[at.at / kLanes + 1]; i < end; ++i) {
+      const auto lanes = hn::LoadU(hn::ScalableTag<Lane>(), sources + i * kLanes);
+      const auto values =
+          hn::TableLookupLanes(window.Load(from + offsets[i]), hn::IndicesFromVec(d, lanes));
+      const auto weight = hn::LoadU(d, weights + i * kLanes);
+      sum = hn::IfThenElse(hn::Eq(weight, hn::Zero(d)), sum, hn::MulAdd(values, weight, sum));
+    }
+    at.Store(sum, to);
+  });
 }
 
 template <typename T>
 void Resample(const Resampling<T>& plan, const T* x, T* y, int64_t begin, int64_t end, T* scratch) {
   const int64_t rows = std::ssize(plan.rows.first) - 1;
   const int64_t length = (std::ssize(plan.columns.first) - 1) * plan.pixel;
+  const int64_t padded = (length + row::kLanes<T> - 1) / row::kLanes<T> * row::kLanes<T>;
   const T* kept[2] = {};  // The rows whose mapped columns are in `scratch`.
   const T* plane = x + begin / rows * plan.plane;
   for (int64_t i = begin, place = begin % rows; i < end; ++i, ++place) {
@@ -71,8 +84,11 @@ void Resample(const Resampling<T>& plan, const T* x, T* y, int64_t begin, int64_
       int slot = plane + taps[0].offset == kept[1] ? 1 : 0;
       for (int64_t tap = 0; tap < count; ++tap, slot ^= 1) {
         const T* const from = plane + taps[tap].offset;
-        if (kept[slot] != from) MapColumns(plan, kept[slot] = from, scratch + slot * length);
-        mapped[tap] = {slot * length, taps[tap].weight};
+        // A load would stall on a masked store just before it.
+        if (kept[slot] != from) {
+          MapColumns<T, row::PaddedRest<T>>(plan, kept[slot] = from, scratch + slot * padded);
+        }
+        mapped[tap] = {slot * padded, taps[tap].weight};
       }
       Blend(mapped, std::min<int64_t>(count, 2), scratch, to, length);
     } else if (count == 1 && taps[0].weight == 1) {
@@ -84,8 +100,8 @@ void Resample(const Resampling<T>& plan, const T* x, T* y, int64_t begin, int64_
   }
 }
 
-ResampleLoop<float> FloatResampleLoop() { return Resample<float>; }
-ResampleLoop<double> DoubleResampleLoop() { return Resample<double>; }
+ResampleLoop<float> FloatResampleLoop() { return {Resample<float>, row::kLanes<float>}; }
+ResampleLoop<double> DoubleResampleLoop() { return {Resample<double>, row::kLanes<double>}; }
 
 }  // namespace
 }  // namespace opgrad::HWY_NAMESPACE
