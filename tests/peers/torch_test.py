@@ -20,6 +20,7 @@ NO_COUNTERPART = {
     **dict.fromkeys(("all_reduce_start", "all_reduce_finish"), "the halves of all_reduce"),
     "accuracy": "PyTorch has no metrics",
     "all_gather_sized": "a part of all_gather",
+    "argwhere": "a part of nonzero",
     "first_occurrence": "a part of sparse_adagrad",
     "hardswish_slope": "a part of hardswish's gradient",
     "merge_rows": "a part of sparse_adagrad",
