@@ -84,6 +84,9 @@ def argmin(x: Operand, *, axis: int | Sequence[int] | None = None, keepdims: boo
     """The int64 position of the smallest value along one axis, or in the flattened X. The first
     wins a tie, and NaN beats every number."""
 
+def argwhere(mask: Operand, *, size: Sizes) -> Var:
+    """`flatnonzero` with an index for each axis of Mask: an int64 matrix [size, rank]."""
+
 def asin(x: Operand) -> Var:
     """The inverse sine, in radians."""
 
