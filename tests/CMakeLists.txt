@@ -3,6 +3,7 @@
 
 # These call the vector loops directly, so all of their tests do.
 set(each_isa_vector_math_test EACH_ISA *)
+set(each_isa_tile_program_test EACH_ISA *)
 set(each_isa_matrix_product_test EACH_ISA *)
 foreach(name reduce_test activation_test loss_test)
   set(each_isa_${name} EACH_ISA */cpu*:Fast*)

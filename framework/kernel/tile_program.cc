@@ -1,6 +1,8 @@
 #include "opgrad/framework/kernel/tile_program.h"
 
 #include <algorithm>
+#include <bit>
+#include <ranges>
 #include <utility>
 
 #include "opgrad/framework/core/threads.h"
@@ -9,7 +11,14 @@ namespace opgrad {
 namespace {
 
 // Long enough to hide a loop's call, and short enough for a dozen tiles to share 32 KB.
-constexpr int64_t kTileLength = 512;
+constexpr int64_t kShortestTile = 512;
+
+// A program of few arrays takes longer tiles, up to this many bytes in all.
+constexpr int64_t kTileBytes = 24576;
+
+// Prefetching gains up to a third on arrays that come from memory, and costs a fifth on those that
+// come from the last-level cache.
+constexpr int64_t kCachedBytes = 32 << 20;
 
 // Parts begin at multiples of this, so that two threads never write one cache line.
 constexpr int64_t kPartUnit = 64;
@@ -26,8 +35,18 @@ TileProgram::Value TileProgram::Read(const TensorType& type, const Strides& stri
     const auto& outermost = walk.axis(walk.rank() - 1);
     array.period = outermost.steps[0] == 0 ? count_ / outermost.size : count_;
     array.kind =
-        array.period <= kTileLength && array.period < count_ ? Array::kPattern : Array::kStrided;
+        array.period <= kShortestTile && array.period < count_ ? Array::kPattern : Array::kStrided;
     array.gather.emplace(type, strides, PackedStrides(type.shape));
+  }
+  if (array.kind == Array::kStrided && walk.steps()[0] == 0) {
+    Shape outer;
+    Strides steps;
+    for (int axis = walk.rank() - 1; axis > 0; --axis) {
+      outer.push_back(walk.axis(axis).size);
+      steps.push_back(walk.axis(axis).steps[0]);
+    }
+    array.run = walk.row_length();
+    array.gather_column.emplace(TensorType{type.dtype, outer}, steps, PackedStrides(outer));
   }
   return static_cast<Value>(arrays_.size() - 1);
 }
@@ -36,16 +55,92 @@ TileProgram::Value TileProgram::Compute(Loop loop, std::vector<Value> inputs, DT
                                         void* const* address, std::string place) {
   const auto output = static_cast<Value>(arrays_.size());
   arrays_.push_back({address == nullptr ? Array::kTile : Array::kPacked, SizeOf(dtype), address});
-  instructions_.push_back({std::move(inputs), std::move(loop), output, std::move(place)});
+  const ElementLoop plain = loop.target<ElementLoop>() ? *loop.target<ElementLoop>() : nullptr;
+  instructions_.push_back({std::move(inputs), std::move(loop), output, std::move(place), plain});
   return output;
 }
 
-void TileProgram::Sum(Value input, DType dtype, int64_t period, void* const* address) {
+void TileProgram::Sum(Value input, DType dtype, SumLayout layout, void* const* address) {
   instructions_.push_back(
-      {.inputs = {input}, .sum = TileSum(dtype, period), .sum_address = address});
+      {.inputs = {input}, .sum = TileSum(dtype, layout), .sum_address = address});
+}
+
+// A column stays one if each of its readers has a loop that takes it so.
+void TileProgram::KeepColumns() {
+  for (Value value = 0; value < arrays_.size(); ++value) {
+    if (!arrays_[value].gather_column) continue;
+    const auto loop_of = [value](const Instruction& reader) -> ColumnLoop {
+      if (reader.column_loop != nullptr || std::ranges::count(reader.inputs, value) != 1) return {};
+      return FindColumnLoop(reader.plain_loop, reader.inputs[0] == value ? 0 : 1);
+    };
+    auto readers = instructions_ | std::views::filter([value](const Instruction& each) {
+                     return std::ranges::count(each.inputs, value) > 0;
+                   });
+    if (!std::ranges::all_of(readers, loop_of)) continue;
+    arrays_[value].kind = Array::kColumn;
+    for (Instruction& reader : readers) {
+      reader.column_loop = loop_of(reader);
+      reader.plain_loop = nullptr;
+      if (reader.inputs[0] == value) std::swap(reader.inputs[0], reader.inputs[1]);
+    }
+  }
+}
+
+// An instruction whose tile has one reader moves into that. It does not pass one that writes
+// memory, which may be the memory of its inputs.
+void TileProgram::JoinPairs() {
+  std::vector<int> readers(arrays_.size());
+  for (const Instruction& instruction : instructions_) {
+    for (Value input : instruction.inputs) ++readers[input];
+  }
+  std::vector<Instruction*> movable(arrays_.size());
+  for (Instruction& second : instructions_) {
+    for (int slot = 0; slot < second.inputs.size() && second.plain_loop != nullptr; ++slot) {
+      Instruction* const first = movable[second.inputs[slot]];
+      if (first == nullptr) continue;
+      const ElementLoop joined = JoinedLoop(first->plain_loop, second.plain_loop, slot);
+      if (joined == nullptr) continue;
+      second.plain_loop = joined;
+      second.inputs.erase(second.inputs.begin() + slot);
+      second.inputs.insert(second.inputs.begin(), first->inputs.begin(), first->inputs.end());
+      *first = {};
+      break;
+    }
+    if (second.sum) continue;
+    if (arrays_[second.output].kind != Array::kTile) {
+      std::ranges::fill(movable, nullptr);
+    } else if (readers[second.output] == 1) {
+      movable[second.output] = &second;
+    }
+  }
+  std::erase_if(instructions_,
+                [](const Instruction& each) { return each.output < 0 && !each.sum; });
 }
 
 int64_t TileProgram::Finish(int parts) {
+  parts_ = PartCount(count_, 2 * kCheapGrain / static_cast<int64_t>(instructions_.size() + 1));
+  parts_ = static_cast<int>(std::clamp<int64_t>(count_ / kPartUnit, 1, std::max(parts, parts_)));
+  threads_.resize(ThreadCount());
+  KeepColumns();
+  JoinPairs();
+
+  int64_t all_bytes = 0, streamed_bytes = 0;
+  for (Value value = 0; value < arrays_.size(); ++value) {
+    all_bytes += arrays_[value].element_size;
+    if (arrays_[value].kind != Array::kPacked) continue;
+    streamed_bytes += arrays_[value].element_size;
+    streams_.push_back(value);
+  }
+  // A single loop is one steady stream, which the processor fetches ahead by itself.
+  if (instructions_.size() == 1 || count_ * streamed_bytes <= kCachedBytes) streams_.clear();
+  // Patterns are laid out for a whole tile in each run, which must be a small part of the work.
+  const auto fitting =
+      static_cast<uint64_t>(std::min(kTileBytes / all_bytes, count_ / parts_ / 16));
+  tile_ = std::min(std::max<int64_t>(std::bit_floor(fitting), kShortestTile), count_);
+  return LayOutScratch();
+}
+
+int64_t TileProgram::LayOutScratch() {
   std::vector<size_t> last_use(arrays_.size());
   size_t arity = 0;
   for (size_t i = 0; i < instructions_.size(); ++i) {
@@ -58,12 +153,11 @@ int64_t TileProgram::Finish(int parts) {
   const auto reserve = [&](int64_t bytes) {
     return std::exchange(part_bytes, part_bytes + Aligned(bytes));
   };
-  const int64_t tile = std::min(kTileLength, count_);
   int64_t widest = 1;
   for (Value value = 0; value < arrays_.size(); ++value) {
     Array& array = arrays_[value];
     const int64_t extra = array.kind == Array::kPattern ? array.period : 0;
-    if (array.gather) array.offset = reserve((tile + extra) * array.element_size);
+    if (array.gather) array.offset = reserve((tile_ + extra) * array.element_size);
     if (array.kind == Array::kTile) widest = std::max(widest, array.element_size);
     if (array.kind != Array::kTile && extra != 1) moving_.push_back(value);
   }
@@ -73,7 +167,7 @@ int64_t TileProgram::Finish(int parts) {
     if (instruction.sum) {
       instruction.sum_offset = reserve(instruction.sum->state_bytes());
     } else if (Array& output = arrays_[instruction.output]; output.kind == Array::kTile) {
-      if (free_tiles.empty()) free_tiles.push_back(reserve(tile * widest));
+      if (free_tiles.empty()) free_tiles.push_back(reserve(tile_ * widest));
       output.offset = free_tiles.back();
       free_tiles.pop_back();
     }
@@ -83,9 +177,6 @@ int64_t TileProgram::Finish(int parts) {
       last_use[input] = instructions_.size();
     }
   }
-  parts_ = PartCount(count_, 2 * kCheapGrain / static_cast<int64_t>(instructions_.size() + 1));
-  parts_ = static_cast<int>(std::clamp<int64_t>(count_ / kPartUnit, 1, std::max(parts, parts_)));
-  threads_.resize(ThreadCount());
   return part_bytes;
 }
 
@@ -130,6 +221,10 @@ void* TileProgram::Locate(const Array& array, int64_t first, int64_t length,
   }
   std::byte* const whole = static_cast<std::byte*>(*array.address);
   if (array.kind == Array::kPacked) return whole + first * array.element_size;
+  if (array.kind == Array::kColumn) {
+    const int64_t begin = first / array.run, end = (first + length - 1) / array.run + 1;
+    return const_cast<void*>(array.gather_column->GatherUnlessPacked(whole, begin, end, tile));
+  }
   return const_cast<void*>(array.gather->GatherUnlessPacked(whole, first, first + length, tile));
 }
 
@@ -140,29 +235,52 @@ void TileProgram::StartPart(std::byte* scratch) const {
     at[i] = scratch + array.offset;
     if (array.kind != Array::kPattern) continue;
     // Long enough for a tile to start anywhere in the period.
-    array.gather->Gather(*array.address, 0, std::min(count_, kTileLength + array.period - 1),
-                         at[i]);
+    array.gather->Gather(*array.address, 0, std::min(count_, tile_ + array.period - 1), at[i]);
   }
   for (const Instruction& instruction : instructions_) {
     if (instruction.sum) instruction.sum->Start(scratch + instruction.sum_offset);
   }
 }
 
+// GCC drops a call that only prefetches.
+[[gnu::always_inline]] inline void TileProgram::Prefetch(int64_t begin, int64_t end) const {
+  for (Value value : streams_) {
+    const auto* const whole = static_cast<const std::byte*>(*arrays_[value].address);
+    const int64_t size = arrays_[value].element_size;
+    for (int64_t at = Aligned(begin * size); at < end * size; at += kAlignment) {
+      __builtin_prefetch(whole + at);
+    }
+  }
+}
+
+// Memory would idle while a chain works in the cache, so each instruction first asks for its share
+// of the next tile.
 void TileProgram::RunRange(int64_t begin, int64_t end, std::byte* scratch) const {
   void** const at = reinterpret_cast<void**>(scratch);
   void** const arguments = at + arrays_.size();
-  for (int64_t first = begin; first < end; first += kTileLength) {
-    const int64_t length = std::min(kTileLength, end - first);
+  const int64_t share = streams_.empty() ? 0 : tile_ / std::ssize(instructions_) + 1;
+  for (int64_t first = begin; first < end; first += tile_) {
+    const int64_t length = std::min(tile_, end - first);
     for (Value value : moving_) at[value] = Locate(arrays_[value], first, length, scratch);
+    int64_t ahead = first + tile_;
     for (const Instruction& instruction : instructions_) {
+      if (share > 0) Prefetch(ahead, std::min(ahead + share, end)), ahead += share;
       const std::vector<Value>& inputs = instruction.inputs;
+      if (instruction.column_loop != nullptr) {
+        const int64_t run = arrays_[inputs[1]].run;
+        instruction.column_loop(at[inputs[0]], at[inputs[1]], at[instruction.output],
+                                {length, run, first % run});
+        continue;
+      }
       if (instruction.sum) {
         instruction.sum->Add(scratch + instruction.sum_offset, at[inputs[0]], first, length);
         continue;
       }
       for (size_t i = 0; i < inputs.size(); ++i) arguments[i] = at[inputs[i]];
       try {
-        instruction.loop(arguments, at[instruction.output], length);
+        instruction.plain_loop != nullptr
+            ? instruction.plain_loop(arguments, at[instruction.output], length)
+            : instruction.loop(arguments, at[instruction.output], length);
       } catch (...) {
         RethrowAt(instruction.place);
       }

@@ -7,6 +7,7 @@
 
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/tensor.h"
+#include "opgrad/framework/kernel/tile_loops.h"
 #include "opgrad/framework/kernel/tile_sum.h"
 #include "opgrad/framework/registry/kernel.h"
 
@@ -29,8 +30,8 @@ class TileProgram {
   Value Compute(Loop loop, std::vector<Value> inputs, DType dtype, void* const* address,
                 std::string place);
 
-  // Writes `period` sums of a float value: element i goes into sum i % period.
-  void Sum(Value input, DType dtype, int64_t period, void* const* address);
+  // Writes sums of a float value.
+  void Sum(Value input, DType dtype, SumLayout layout, void* const* address);
 
   // Ends the list, and returns how many bytes of scratch memory each thread needs. The work is cut
   // into `parts` if its size does not ask for more.
@@ -51,6 +52,7 @@ class TileProgram {
       kPacked,   // Used where it lies.
       kPattern,  // Repeats after `period` elements, so it is laid out once.
       kStrided,  // Gathered into a tile, unless that lies within one packed row.
+      kColumn,   // Has one element for each `run`, and only those are gathered.
     };
 
     Kind kind;
@@ -59,6 +61,8 @@ class TileProgram {
     int64_t offset = 0;  // Of its tile in a part's scratch memory.
     int64_t period = 0;
     std::optional<StridedCopy> gather;
+    int64_t run = 1;
+    std::optional<StridedCopy> gather_column;
   };
 
   struct Instruction {
@@ -66,6 +70,9 @@ class TileProgram {
     Loop loop;
     Value output = -1;
     std::string place;
+
+    ElementLoop plain_loop = nullptr;  // What `loop` calls, if it is only that.
+    ColumnLoop column_loop = nullptr;  // In place of `loop`. The column is the second input.
 
     std::optional<TileSum> sum;  // In place of a loop.
     void* const* sum_address = nullptr;
@@ -76,15 +83,22 @@ class TileProgram {
     int64_t run = 0;  // The last in which it had work.
   };
 
+  void KeepColumns();
+  void JoinPairs();
+  int64_t LayOutScratch();
+
   void* Locate(const Array& array, int64_t first, int64_t length, std::byte* scratch) const;
   void StartPart(std::byte* scratch) const;
+  void Prefetch(int64_t begin, int64_t end) const;
   void RunRange(int64_t begin, int64_t end, std::byte* scratch) const;
 
   int64_t count_;
   std::vector<Array> arrays_;
   std::vector<Instruction> instructions_;
-  std::vector<Value> moving_;  // The arrays whose place differs from tile to tile.
+  std::vector<Value> moving_;   // The arrays whose place differs from tile to tile.
+  std::vector<Value> streams_;  // Those that are fetched ahead.
   std::vector<Part> threads_;
+  int64_t tile_ = 0;
   int parts_ = 1;
   int64_t run_ = 0;
 };

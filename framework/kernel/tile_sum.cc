@@ -26,11 +26,13 @@ struct TileSum::State {
   double* totals;
 };
 
-TileSum::TileSum(DType dtype, int64_t period)
+TileSum::TileSum(DType dtype, SumLayout layout)
     : dtype_(dtype),
-      period_(period),
-      width_((kLeastWidth + period - 1) / period * period),
-      add_(vectorized::Add(dtype)) {}
+      period_(layout.period),
+      run_(layout.run),
+      width_(run_ > 1 ? period_ : (kLeastWidth + period_ - 1) / period_ * period_),
+      add_(vectorized::Add(dtype)),
+      add_runs_(FindRunSumLoop(dtype)) {}
 
 int64_t TileSum::state_bytes() const { return kAlignment + 2 * width_ * int64_t{sizeof(double)}; }
 
@@ -43,6 +45,10 @@ void TileSum::Start(std::byte* state) const { std::memset(state, 0, state_bytes(
 
 void TileSum::Add(std::byte* state, const void* values, int64_t first, int64_t count) const {
   const State sums = Open(state);
+  if (run_ > 1) {
+    return add_runs_(values, {count, run_, first % run_}, sums.totals, first / run_ % period_,
+                     period_);
+  }
   const int64_t size = SizeOf(dtype_);
   for (int64_t done = 0, place = first % width_; done < count; place = 0) {
     const int64_t length = std::min(count - done, width_ - place);
@@ -50,8 +56,8 @@ void TileSum::Add(std::byte* state, const void* values, int64_t first, int64_t c
     const void* const inputs[] = {recent, static_cast<const std::byte*>(values) + done * size};
     add_(inputs, recent, length);
     done += length;
+    if ((sums.pending += length) >= kTermsBetweenFlushes * width_) Flush(sums);
   }
-  if ((sums.pending += count) >= kTermsBetweenFlushes * width_) Flush(sums);
 }
 
 void TileSum::AddRecent(const State& from, double* totals) const {

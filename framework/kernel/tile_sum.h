@@ -2,17 +2,21 @@
 
 #include <cstddef>
 
-#include "opgrad/framework/core/dtype.h"
-#include "opgrad/framework/core/element_loop.h"
+#include "opgrad/framework/kernel/tile_loops.h"
 
 namespace opgrad {
 
-// Adds up a stream of floats into `period` sums, element i into sum i % period: a sum over leading
-// axes. Vectors add a few dozen terms, and doubles take over before rounding can build up.
-// Each thread has a state of its own.
+// Element i goes into sum i / run % period: a sum over leading axes, and over trailing ones that
+// hold `run` elements.
+struct SumLayout {
+  int64_t period = 0, run = 1;
+};
+
+// Adds up a stream of floats. Vectors add a few dozen terms, and doubles take over before rounding
+// can build up. Each thread has a state of its own.
 class TileSum {
  public:
-  TileSum(DType dtype, int64_t period);
+  TileSum(DType dtype, SumLayout layout);
 
   int64_t state_bytes() const;
 
@@ -34,9 +38,10 @@ class TileSum {
   void AddRecent(const State& from, double* totals) const;
 
   DType dtype_;
-  int64_t period_;
+  int64_t period_, run_;
   int64_t width_;  // A multiple of the period that is long enough for vectors.
   ElementLoop add_;
+  RunSumLoop add_runs_;
 };
 
 }  // namespace opgrad

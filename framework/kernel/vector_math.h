@@ -21,9 +21,6 @@ ElementLoop Ceil(DType dtype);
 ElementLoop Trunc(DType dtype);
 ElementLoop Round(DType dtype);  // Halves go to the even neighbour.
 
-// a * b + c, rounded once where the instruction set can, and twice elsewhere.
-ElementLoop MultiplyAdd(DType dtype);
-
 // NaN if either input is. Of two zeros, either may be returned.
 ElementLoop Maximum(DType dtype);
 ElementLoop Minimum(DType dtype);

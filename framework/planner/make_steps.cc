@@ -164,7 +164,7 @@ class FusedStepMaker {
     void** address = &task == inherited_.first ? inherited_.second : nullptr;
     if (escapes && address == nullptr) address = AddUse({Use::kWrite, id, type.bytes()});
     if (task.kind == Task::kSum) {
-      fused_->program.Sum(inputs[0], type.dtype, task.period, address);
+      fused_->program.Sum(inputs[0], type.dtype, task.sum, address);
     } else {
       computed_[id] = fused_->program.Compute(task.implementation.loop, inputs, type.dtype, address,
                                               PlaceOf(*task.op));

@@ -13,6 +13,9 @@ namespace {
 // Each thread keeps that many sums in its first- or second-level cache.
 constexpr int64_t kMostFusedSums = 8192;
 
+// Shorter runs would leave most of each vector empty.
+constexpr int64_t kShortestFusedRun = 16;
+
 // The ops of one type that must read a value for a form of it to be worth keeping.
 constexpr int kManyReaders = 3;
 
@@ -30,20 +33,24 @@ bool IsTransposed(const Window& window) {
   return false;
 }
 
-// The number of results, if the op sums over leading axes only; else 0.
-int64_t PeriodOfSum(const OpInfo& op) {
+// Its period is 0 unless the axes that the op keeps lie together.
+SumLayout LayoutOfSum(const OpInfo& op) {
   const Shape &whole = op.input_arguments()[0][0].type.shape, kept = op.def().sums_to(op);
   const int64_t period = kept.count();
-  if (!IsFloat(op.dtype()) || whole.count() == 0 || period > kMostFusedSums) return 0;
+  if (!IsFloat(op.dtype()) || whole.count() == 0 || period > kMostFusedSums) return {};
   const TensorType& result = op.type(op.def().outputs[0].name);
   OPGRAD_REQUIRE(
       BroadcastsTo(kept, whole) && period == result.shape.count() && result.dtype == op.dtype(),
       "its SumsTo shape ", kept, " does not fit its input ", whole, " and its result ", result,
       ".");
-  for (int64_t back = 1, rest = period; rest > 1; rest /= kept[-back++]) {
-    if (kept[-back] != whole[-back]) return 0;
+  if (period == 1) return {1, whole.count()};
+  int back = 1;
+  int64_t run = 1;
+  for (; kept[-back] == 1; ++back) run *= whole[-back];
+  for (int64_t rest = period; rest > 1; rest /= kept[-back++]) {
+    if (kept[-back] != whole[-back]) return {};
   }
-  return period;
+  return run == 1 || run >= kShortestFusedRun ? SumLayout{period, run} : SumLayout();
 }
 
 class TaskMaker {
@@ -209,9 +216,9 @@ class TaskMaker {
     }
     if (!op.def->sums_to || target_.backend == Backend::kReference || task.reads.size() != 1)
       return;
-    task.period = PeriodOfSum(*task.implementation.context);
+    task.sum = LayoutOfSum(*task.implementation.context);
     const Task::Read read =
-        task.period == 0 ? Task::Read() : Walk(op.inputs[0][0], TypeOf(op.inputs[0][0]).shape);
+        task.sum.period == 0 ? Task::Read() : Walk(op.inputs[0][0], TypeOf(op.inputs[0][0]).shape);
     if (!read.aligned || read.memory.root != task.reads[0].memory.root) return;
     task.kind = Task::kSum;
     task.reads[0] = read;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "opgrad/framework/core/window.h"
+#include "opgrad/framework/kernel/tile_sum.h"
 #include "opgrad/framework/planner/bind.h"
 
 namespace opgrad {
@@ -46,10 +47,10 @@ struct Task {
   Implementation implementation;
   std::vector<Read> reads;  // A kernel has one for each buffer that IsRead.
   std::vector<VarId> writes;
-  int64_t count = 0;   // The elements that a loop or a sum walks, or that an epilogue would.
-  int64_t period = 0;  // A sum's number of results.
-  int parts = 1;       // The threads that have a share of its data.
+  int64_t count = 0;  // The elements that a loop or a sum walks, or that an epilogue would.
+  int parts = 1;      // The threads that have a share of its data.
   bool takes_epilogue = false;
+  SumLayout sum;
 };
 
 }  // namespace opgrad

@@ -189,18 +189,5 @@ TYPED_TEST(VectorLoopTest, SelectsInPlace) {
   }
 }
 
-TYPED_TEST(VectorLoopTest, MultipliesAndAddsInPlace) {
-  using T = TypeParam;
-  for (int count = 0; count <= kLongestCount; ++count) {
-    T* arrays[3];
-    for (int k = 0; k < 3; ++k) {
-      arrays[k] = this->memory_[k].template Last<T>(count);
-      std::iota(arrays[k], arrays[k] + count, k);
-    }
-    Apply(vectorized::MultiplyAdd(DTypeOf<T>()), count, arrays[2], arrays[0], arrays[1], arrays[2]);
-    for (int i = 0; i < count; ++i) ASSERT_EQ(arrays[2][i], i * (i + 1) + (i + 2));
-  }
-}
-
 }  // namespace
 }  // namespace opgrad
