@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "opgrad/framework/io/desc_limits.h"
 #include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/roles.h"
 #include "opgrad/tools/onnx/read_model.h"
@@ -260,6 +261,7 @@ void Importer::Define(Frame& frame, const std::string& name, Value value) {
 
 // A model may use a name that an op has taken by default, as those that opgrad exports do.
 void Importer::Vacate(const std::string& name) {
+  RequireUtf8(name);
   Graph& graph = program().graph();
   const VarId holder = graph.Find(name);
   if (holder >= 0 && !named_.contains(holder)) graph.Rename(holder, graph.UniqueName(name));
