@@ -57,10 +57,11 @@ std::optional<Choice> ChannelsLast(const Graph& graph, const OpNode& op, const O
 std::optional<Choice> CommonOrder(Graph& graph, const OpNode& op) {
   Order order;
   Shape shape;
-  bool fits = true;
-  ForEachInput(op, [&](const SlotDef& slot, VarId id) {
+  // Sizes go by axis, also where an attribute holds them in place of their slot.
+  bool fits = std::ranges::none_of(op.def->inputs, [](const SlotDef& s) { return s.Is(kStatic); });
+  ForEachInput(op, [&](const SlotDef&, VarId id) {
     const Shape& own = graph.vars[id].type.shape;
-    fits &= !slot.Is(kStatic) && CanBroadcast(shape, own);
+    fits &= CanBroadcast(shape, own);
     if (fits) shape = Broadcast(shape, own);
   });
   std::vector<VarId> whole;

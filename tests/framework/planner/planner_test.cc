@@ -183,6 +183,14 @@ TEST(Planner, JoinsTheThinProductsOfASharedWeightsGradient) {
   EXPECT_THAT(tuned.DescribeLastPlan(), HasSubstr("concat -> [8, 9]"));
 }
 
+TEST(Planner, BroadcastsATransposeToAGivenShape) {
+  const Var x = Program().Input("x", {2, 3, 1});
+  const Var y = BroadcastTo(Transpose(x, {1, 0, 2}), {3, 2, 2});
+  EXPECT_THAT(
+      Executor(x.program()).Run({{x, Tensor::Of({{{1}, {2}, {3}}, {{4}, {5}, {6}}})}}, {y})[0],
+      Holds({{{1, 1}, {4, 4}}, {{2, 2}, {5, 5}}, {{3, 3}, {6, 6}}}));
+}
+
 TEST(Planner, ReusesTheArena) {
   const Var x = Program().Input("x", {-1, 100});
   Var y = x;
