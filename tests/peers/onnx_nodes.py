@@ -81,7 +81,8 @@ def resize(d):
         attrs |= {"exclude_outside": d.randint(0, 1), "cubic_coeff_a": d.pick(-0.5, -0.75)}
     if d.flag():
         return node(x, None, None, [2, 2, *numbers(d, 2, 2, 11)], **attrs)
-    return node(x, None, [1.0, 1.0, d.pick(0.5, 2.0, 1.25), d.pick(1.0, 3.0, 0.75)], **attrs)
+    # Unlike ONNX's reference, ONNX Runtime ignores a scale that leaves the size as it is.
+    return node(x, None, [1.0, 1.0, d.pick(0.5, 2.0, 1.75), d.pick(1.0, 3.0, 0.75)], **attrs)
 
 
 def pad(d):
@@ -174,7 +175,8 @@ def suppression(d):
 
 
 def attention(d):
-    queries, keys, past = d.randint(1, 4), d.randint(1, 4), d.pick(0, 3)
+    # Unlike ONNX's reference, ONNX Runtime lets a lone causal query see the keys after it.
+    queries, keys, past = d.randint(2, 4), d.randint(1, 4), d.pick(0, 3)
     inputs = [d.plain([2, 4, queries, 8]), d.plain([2, 2, keys, 8]), d.plain([2, 2, keys, 8])]
     inputs.append(d.maybe(d.plain([*d.narrowed([2, 4]), queries, keys + past])))
     inputs += [d.plain([2, 2, past, 8]) for _ in range(2 if past else 0)]

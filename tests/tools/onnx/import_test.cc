@@ -158,6 +158,34 @@ TEST(Import, NoGradientComesFromTheBranchNotTaken) {
   EXPECT_THAT(Eval(model, gradient, {{"x", Tensor::Of(4)}}), Holds(0.25));
 }
 
+TEST(Import, BranchesMayDifferInSize) {
+  const ImportedModel model = ImportText(R"(
+    g (float[n] x) => (float[m] y) <float zero = {0}, float[1] other = {7}> {
+      sum = ReduceSum<keepdims = 0>(x)
+      positive = Greater(sum, zero)
+      y = If(positive) <then_branch = a () => (float[n] z) { z = Neg(x) },
+                        else_branch = b () => (float[1] z) { z = Identity(other) }>
+    })");
+  EXPECT_THAT(Eval(model, {1, 2, 3}), Holds({-1, -2, -3}));
+  EXPECT_THAT(Eval(model, {-1, -2}), Holds({7}));
+}
+
+TEST(Import, TheRestOfAReshapeIsKnownBesideCopiedSizes) {
+  const ImportedModel model = ImportText(
+      "g (float[n, 3, 4] x) => (float[n, m] y) <int64[2] s = {0, -1}> { y = Reshape(x, s) }");
+  EXPECT_EQ(model.outputs[0].shape(), (Shape{-1, 12}));
+}
+
+TEST(Import, ARecurrentNodeTakesAnyLengthAndStopsAtEachEnd) {
+  const ImportedModel model = ImportText(R"(
+    g (float[t, 1, 1] x) => (float[1, 1, 1] h) <float[1, 1, 1] w = {1}, int32[1] lengths = {2}> {
+      y, h = RNN<direction = "reverse">(x, w, w, , lengths)
+    })");
+  const double expected = std::tanh(0.5 + std::tanh(-1));
+  EXPECT_THAT(Eval(model, {{{0.5}}, {{-1.0}}}), Holds({{{expected}}}));
+  EXPECT_THAT(Eval(model, {{{0.5}}, {{-1.0}}, {{NAN}}}), Holds({{{expected}}}));
+}
+
 constexpr const char* kLoop = R"(
   g (float[1] x, int64 count) => (float[1] y) {
     y = Loop(count, , x) <body = b (int64 i, bool go, float[1] a) => (bool on, float[1] c) {

@@ -10,19 +10,31 @@ const Var& TensorIn(const Value& value) {
   return value.var;
 }
 
-// Both branches run. That fails if their results differ in type, or one suits only its own case.
+// `yes` or `no`. Where their sizes can differ, the result's depend on the condition.
+Var Either(const Call& n, const Var& condition, const Var& yes, const Var& no) {
+  OPGRAD_REQUIRE(yes.rank() == no.rank(), "its branches give ", yes.shape(), " and ", no.shape(),
+                 ", so its condition must be known at import. Give the shapes or values of the "
+                 "inputs that it depends on.");
+  if (yes.shape().known() && yes.shape() == no.shape()) return Where(condition, yes, no);
+  const auto pick = [&](const Size& a, const Size& b) {
+    return AreSame(a, b) ? a : Size(Where(condition, n.Constant(a, DType::kInt64), b));
+  };
+  Sizes shape;
+  for (int axis = 0; axis < yes.rank(); ++axis)
+    shape.push_back(pick(yes.size(axis), no.size(axis)));
+  const Size start = pick(0, yes.count());
+  return Reshape(Narrow(Concat({Flatten(yes), Flatten(no)}), 0, start, start + Product(shape)),
+                 shape);
+}
+
+// Both branches run, which fails if one suits only its own case.
 Values Select(const Call& n, const Var& condition) {
   const Values yes = n.Run("then_branch", {}, condition);
   const Values no = n.Run("else_branch", {}, LogicalNot(condition));
   OPGRAD_REQUIRE(yes.size() == no.size(), "its branches differ in their number of outputs.");
   Values results;
   for (size_t i = 0; i < yes.size(); ++i) {
-    const Var &a = TensorIn(no[i]), &b = TensorIn(yes[i]);
-    OPGRAD_REQUIRE(Compatible(a.shape(), b.shape()), "its branches give ", b.shape(), " and ",
-                   a.shape(),
-                   ", so its condition must be known at import. Give the shapes or values of the "
-                   "inputs that it depends on.");
-    results.emplace_back(Gather(Stack({a, b}), Cast(condition, DType::kInt64)), yes[i].element);
+    results.emplace_back(Either(n, condition, TensorIn(yes[i]), TensorIn(no[i])), yes[i].element);
   }
   return results;
 }

@@ -147,9 +147,7 @@ Var ReverseSequence(Call& n) {
   const int64_t time = n.Int("time_axis", 0);
   OPGRAD_REQUIRE((time == 0 || time == 1) && n.Int("batch_axis", 1) == 1 - time,
                  "its time_axis and batch_axis must be 0 and 1, in either order.");
-  RequireRank(n[0], 2);
-  const Var step = PlacesAlong(n[0], time), length = AlignAt(n[1], 1 - time, n[0].rank());
-  return TakeAlongAxis(n[0], Where(step < length, length - 1 - step, step), time);
+  return ReversedWithin(n[0], n[1], time);
 }
 
 Values TopKOf(Call& n) {

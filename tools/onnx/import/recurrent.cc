@@ -7,6 +7,8 @@
 
 #include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/nn/activation.h"
+#include "opgrad/operators/reduce/reduce.h"
+#include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/sizes.h"
 
 namespace opgrad::onnx {
@@ -75,8 +77,8 @@ class Cell {
     if (n.Has(kBias)) biases_ = Split(Own(kBias), 2);
     if (gru_ || lstm_) activations_.push_back(kActivations[0]);
     activations_.resize(lstm_ ? 3 : gru_ ? 2 : 1, kActivations[1]);
-    usual_ = !n.Given("clip") && !n.Bool("input_forget") && !n.Has(kLengths) &&
-             !n.Has(kPeepholes) && (lstm_ || (gru_ && n.Bool("linear_before_reset")));
+    usual_ = !n.Given("clip") && !n.Bool("input_forget") && !n.Has(kPeepholes) &&
+             (!gru_ || n.Bool("linear_before_reset"));
     if (!n.Given("activations")) return;
     const std::vector<Activation> given = NamedActivations(n);
     OPGRAD_REQUIRE(given.size() >= directions * activations_.size(),
@@ -96,22 +98,46 @@ class Cell {
                          : Var();
   }
 
-  // From ONNX's order of gates, iofc or zrh, to PyTorch's.
-  Var Reordered(const Var& gates) const {
+  // From ONNX's order of gates, iofc or zrh, to PyTorch's. A plain RNN is a GRU whose reset gate is
+  // held open and whose update gate is held shut, by the bias `hold`.
+  Var Reordered(const Var& gates, double hold = 0) const {
+    if (!lstm_ && !gru_) {
+      return Transpose(Concat({ZerosLike(gates) + hold, ZerosLike(gates) - hold, gates}));
+    }
     const Vars g = Split(gates, lstm_ ? 4 : 3);
     return Transpose(Concat(lstm_ ? Vars{g[0], g[2], g[3], g[1]} : Vars{g[1], g[0], g[2]}));
   }
 
+  Var InOwnOrder(const Var& x) const {
+    if (!backward_) return x;
+    return n_.Has(kLengths) ? ReversedWithin(x, n_[kLengths], 0) : Flip(x, 0);
+  }
+
   RecurrentResult ByOperator() const {
-    RecurrentWeights weights{Reordered(w_), Reordered(r_)};
-    if (!biases_.empty()) {
-      weights.bias_ih = Reordered(biases_[0]);
-      weights.bias_hh = Reordered(biases_[1]);
+    constexpr double kHold = 1e30;
+    const Var zeros = FillConstant(n_.program(), {r_.size(0)}, 0, x_.dtype());
+    RecurrentWeights weights{Reordered(w_), Reordered(r_),
+                             Reordered(biases_.empty() ? zeros : biases_[0], kHold),
+                             biases_.empty() ? Var() : Reordered(biases_[1])};
+    Var x = InOwnOrder(x_), left;  // For each step, how many its sequence still has.
+    if (n_.Has(kLengths)) {
+      left = Unsqueeze(As(n_[kLengths], DType::kInt64), 1) - AlignAt(Places(n_, x.size(0)), 0, 3);
+      x = Where(left > 0, x, 0);
     }
-    const Var x = backward_ ? Flip(x_, 0) : x_;
+    if (left && lstm_) {
+      // One more input, which is 1 behind a sequence's end, makes the cells keep what they have.
+      const Var g = Split(zeros, 4)[0];
+      x = Concat({x, Cast(left <= 0, x.dtype())}, 2);
+      weights.weight_ih =
+          Concat({weights.weight_ih, Unsqueeze(Concat({g - kHold, g + kHold, g, g}), 0)});
+    }
     RecurrentResult result =
         lstm_ ? functional::Lstm(x, weights, {h_, c_}) : functional::Gru(x, weights, {h_});
-    if (backward_) result.output = Flip(result.output, 0);
+    if (left) {
+      result.h = Sum(Where(Equal(left, 1), result.output, 0), 0);
+      result.output = Where(left > 0, result.output, 0);
+    }
+    result.output = InOwnOrder(result.output);
     return result;
   }
 

@@ -13,12 +13,35 @@ Size Replacing(const Size& size, int64_t marker, const Size& other) {
   return AreSame(size, other) ? size : Size(Where(Equal(size, marker), other, size));
 }
 
+// The -1 in a shape whose other unknown sizes are just those of the input is known at import.
+void InferRest(const Call& n, Sizes& shape) {
+  const auto rest = std::ranges::find_if(shape, [](const Size& size) { return Is(size, -1); });
+  if (rest == shape.end()) return;
+  Sizes others(shape.begin(), rest);
+  others.insert(others.end(), rest + 1, shape.end());
+  Size whole = 1;
+  for (int axis = 0; axis < n[0].rank(); ++axis) {
+    const Size size = n.SizeOf(n[0], axis);
+    const auto twin = std::ranges::find_if(others, [&](const Size& s) { return AreSame(s, size); });
+    if (twin != others.end()) {
+      others.erase(twin);
+    } else if (size.known()) {
+      whole = whole * size;
+    } else {
+      return;
+    }
+  }
+  const auto positive = [](const Size& size) { return size.known() && size.value() > 0; };
+  if (std::ranges::all_of(others, positive)) *rest = whole / Product(others);
+}
+
 Var ReshapeInput(Call& n) {
   Sizes shape = n.SizesIn(n[1]);
   for (int axis = 0; !n.Bool("allowzero") && axis < shape.size(); ++axis) {
     const bool may_copy = Is(shape[axis], 0) || (!shape[axis].known() && axis < n[0].rank());
     if (may_copy) shape[axis] = Replacing(shape[axis], 0, n.SizeOf(n[0], axis));
   }
+  InferRest(n, shape);
   return Reshape(n[0], shape);
 }
 

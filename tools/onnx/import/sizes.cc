@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "opgrad/operators/shape/indexing.h"
+#include "opgrad/tools/onnx/import/elements.h"
+
 namespace opgrad::onnx {
 
 bool AreSame(const Size& a, const Size& b) {
@@ -84,6 +87,13 @@ Var Repeated(const Var& x, int axis, const Size& size) {
   const Sizes before = SizesOf(x, 0, axis), after = SizesOf(x, axis + 1);
   const Sizes spread = Joined({before, {x.size(axis), size / x.size(axis)}, after});
   return Reshape(BroadcastTo(Unsqueeze(x, axis + 1), spread), Joined({before, {size}, after}));
+}
+
+Var ReversedWithin(const Var& x, const Var& lengths, int64_t time) {
+  RequireRank(x, 2);
+  const Var step = PlacesAlong(x, time);
+  const Var length = AlignAt(As(lengths, DType::kInt64), time == 0 ? 1 : 0, x.rank());
+  return TakeAlongAxis(x, Where(step < length, length - 1 - step, step), time);
 }
 
 void RequireRank(const Var& x, int least, int most) {

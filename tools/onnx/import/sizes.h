@@ -39,6 +39,10 @@ Var MoveAxis(const Var& x, int64_t from, int64_t to);
 // `x` with each entry along `axis` repeated in place, so often that the axis has `size`.
 Var Repeated(const Var& x, int axis, const Size& size);
 
+// `x`, whose first two axes are time and batch in either order, with each sequence's first
+// `lengths` steps in reverse.
+Var ReversedWithin(const Var& x, const Var& lengths, int64_t time);
+
 void RequireRank(const Var& x, int least, int most = kMaxRank);
 
 }  // namespace opgrad::onnx
