@@ -74,9 +74,7 @@ class Reader {
   // `path` is empty for bytes in memory.
   explicit Reader(std::string path) : path_(std::move(path)) {}
 
-  Model ToModel(std::string_view bytes) const {
-    ::onnx::ModelProto proto;
-    Parse(bytes, "model", proto);
+  Model ToModel(const ::onnx::ModelProto& proto) const {
     OPGRAD_REQUIRE(proto.has_graph(), "it is not an ONNX model: it holds no graph.");
     Model model{proto.ir_version(), ToOpsets(proto), ToGraph(proto.graph())};
     for (const auto& function : proto.functions()) model.functions.push_back(ToFunction(function));
@@ -151,10 +149,16 @@ class Reader {
 
 Model ReadModel(const std::string& path) {
   const InputFile file(path, INT_MAX);
-  return Reader(path).ToModel(file.Read(0, file.size()));
+  ::onnx::ModelProto proto;
+  Parse(file.Read(0, file.size()), "model", proto);
+  return Reader(path).ToModel(proto);
 }
 
-Model ParseModel(std::string_view bytes) { return Reader("").ToModel(bytes); }
+Model ParseModel(std::string_view bytes) {
+  ::onnx::ModelProto proto;
+  Parse(bytes, "model", proto);
+  return Reader("").ToModel(proto);
+}
 
 Array ParseArray(std::string_view bytes) {
   ::onnx::TensorProto proto;
