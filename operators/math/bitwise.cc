@@ -1,4 +1,5 @@
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/math/wide_loop.h"
 #include "opgrad/operators/math/wrapping.h"
 
 namespace opgrad {
@@ -8,9 +9,18 @@ void TwoIntegers(OpBuilder& record) {
   record.Input("X").Input("Y").Output("Out").NotDifferentiable();
 }
 
-template <typename T>
-bool ShiftsAllOut(T places) {
-  return static_cast<uint64_t>(places) >= 8 * sizeof(T);
+// Only wide instruction sets shift each lane by a count of its own.
+template <bool kLeft>
+Loop ShiftLoop(const OpInfo& op) {
+  Loop loop;
+  VisitDType<kIntegers>(op.dtype(), [&]<typename T>() {
+    loop = WideLoop<T>([](T x, T y) -> T {
+      constexpr int kLast = 8 * sizeof(T) - 1;
+      const T moved = kLeft ? T(Wrapping(x) << (y & kLast)) : T(x >> (y & kLast));
+      return (y & ~kLast) == 0 ? moved : kLeft || x >= 0 ? 0 : -1;
+    });
+  });
+  return loop;
 }
 
 }  // namespace
@@ -38,9 +48,7 @@ OPGRAD_REGISTER_OP(left_shift)
         "The bits of x, moved up by y places. A negative y, or one of the dtype's width or more, "
         "gives 0.")
     .With(TwoIntegers)
-    .Elementwise<kIntegers>([]<typename T>(T x, T y) -> T {
-      return ShiftsAllOut(y) ? 0 : Wrapping(x) << y;
-    })
+    .ElementwiseLoop(kIntegers, ShiftLoop<true>)
     .Example({{"X", {3, -3, 3}}, {"Y", {2, 2, 64}}}, {{"Out", {12, -12, 0}}});
 
 OPGRAD_REGISTER_OP(right_shift)
@@ -48,9 +56,7 @@ OPGRAD_REGISTER_OP(right_shift)
         "The bits of x, moved down by y places, with its sign shifted in. A negative y, or one of "
         "the dtype's width or more, leaves only the sign.")
     .With(TwoIntegers)
-    .Elementwise<kIntegers>([]<typename T>(T x, T y) -> T {
-      return int64_t{x} >> (ShiftsAllOut(y) ? 63 : y);
-    })
+    .ElementwiseLoop(kIntegers, ShiftLoop<false>)
     .Example({{"X", {13, -13, -13}}, {"Y", {2, 2, 64}}}, {{"Out", {3, -4, -1}}});
 
 }  // namespace opgrad

@@ -1,5 +1,6 @@
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/math.h"
+#include "opgrad/operators/math/math_loops.h"
 
 namespace opgrad {
 
@@ -16,6 +17,12 @@ OPGRAD_REGISTER_OP(fmod)
       // The least integer has no magnitude.
       const Var rest = Remainder(x, y);
       return Where(LogicalAnd(NotEqual(rest, 0), LogicalXor(x < 0, y < 0)), rest - y, rest);
+    })
+    .ElementwiseLoop(
+        kFloats, [](const OpInfo& op) -> Loop { return vectorized::Fmod(op.dtype()); },
+        Backend::kCpu)
+    .Gradient([](Var dy, Var, Var x, Var y) {
+      return Vars{dy, -dy * (Sign(x) * Sign(y) * FloorDivide(Abs(x), Abs(y)))};
     })
     .Domain("Y", 1, 4)
     .Example({{"X", {-9, 9}}, {"Y", {4, -4}}}, {{"Out", {-1, 1}}})

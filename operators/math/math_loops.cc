@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/math/math_loops.cc"
 #include <hwy/foreach_target.h>
 
+#include "opgrad/framework/kernel/row_loops-inl.h"
 #include "opgrad/framework/kernel/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,10 +48,40 @@ HWY_INLINE V DivideLanes(D d, V x, V y) {
   return library::EachLane(ScalarDivision<kRemainder>(), d, x, y);
 }
 
+// A normal number rounds in its bits. Smaller ones round as they are added to a number whose last
+// digit is the format's least.
+template <typename T>
+void RoundToFormat(const FloatFormat& format, const void* const* inputs, void* output,
+                   int64_t count) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  const int dropped = kFractionBits - format.fraction_bits;
+  const auto rest = hn::Set(du, (uint64_t{1} << dropped) - 1);
+  const auto least_normal = hn::Set(d, std::ldexp(1.0, 1 - format.bias));
+  const auto rounder = hn::Set(d, std::ldexp(1.0, format.least_exponent() + kFractionBits));
+  const auto largest = hn::Set(d, format.largest), overflow = hn::Set(d, format.overflow);
+  row::ForEach<T>(0, count, [=, in = static_cast<const T*>(inputs[0])](auto at) OPGRAD_LAMBDA {
+    const auto x = at.Load(in), a = hn::Abs(x);
+    const auto bits = hn::BitCast(du, a);
+    const auto odd = hn::And(hn::ShiftRightSame(bits, dropped), hn::Set(du, 1));
+    const auto normal = hn::AndNot(rest, hn::Add(hn::Add(bits, odd), hn::ShiftRight<1>(rest)));
+    auto y = hn::IfThenElse(hn::Ge(a, least_normal), hn::BitCast(d, normal),
+                            hn::Sub(hn::Add(a, rounder), rounder));
+    y = hn::IfThenElse(hn::Gt(y, largest), overflow, y);
+    at.Store(hn::CopySignToAbs(y, x), static_cast<T*>(output));
+  });
+}
+
+vectorized::FormatLoop RoundToFormatLoop(DType dtype) {
+  return LoopFor(dtype, RoundToFormat<float>, RoundToFormat<double>);
+}
+
 OPGRAD_DEFINE_LOOP(Sign, kUnrolled, SignOf(d, x), V x)
 OPGRAD_DEFINE_LOOP(Clip, kUnrolled, Minimum(d, Maximum(d, x, min), max), V x, V min, V max)
 OPGRAD_DEFINE_LOOP(FloorDivide, 1, DivideLanes<false>(d, x, y), V x, V y)
 OPGRAD_DEFINE_LOOP(Remainder, 1, DivideLanes<true>(d, x, y), V x, V y)
+OPGRAD_DEFINE_LOOP(Fmod, 1, hn::CopySign(DivideLanes<true>(d, hn::Abs(x), hn::Abs(y)), x), V x, V y)
 OPGRAD_DEFINE_LOOP(HalfPower, 1, RootOf(d, x), V x)
 OPGRAD_DEFINE_LOOP(InverseHalfPower, 1, hn::Div(hn::Set(d, 1), RootOf(d, x)), V x)
 
@@ -65,8 +96,15 @@ OPGRAD_EXPORT_LOOP(Sign)
 OPGRAD_EXPORT_LOOP(Clip)
 OPGRAD_EXPORT_LOOP(FloorDivide)
 OPGRAD_EXPORT_LOOP(Remainder)
+OPGRAD_EXPORT_LOOP(Fmod)
 OPGRAD_EXPORT_LOOP(HalfPower)
 OPGRAD_EXPORT_LOOP(InverseHalfPower)
+
+HWY_EXPORT(RoundToFormatLoop);
+
+vectorized::FormatLoop vectorized::RoundToFormat(DType dtype) {
+  return OPGRAD_DISPATCH(RoundToFormatLoop)(dtype);
+}
 
 }  // namespace opgrad
 #endif

@@ -2,6 +2,7 @@
 
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/math/float_formats.h"
+#include "opgrad/operators/math/math_loops.h"
 
 namespace opgrad {
 namespace {
@@ -23,6 +24,11 @@ Loop Rounder(const OpInfo& op) {
   return loop;
 }
 
+Loop VectorRounder(const OpInfo& op) {
+  return std::bind_front(vectorized::RoundToFormat(op.dtype()),
+                         *FindFloatFormat(op.String("format")));
+}
+
 }  // namespace
 
 OPGRAD_REGISTER_OP(round_to_format)
@@ -36,6 +42,7 @@ OPGRAD_REGISTER_OP(round_to_format)
     .OneOf({"float16", "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
             "float4e2m1"})
     .ElementwiseLoop(kFloats, Rounder)
+    .ElementwiseLoop(kFloats, VectorRounder, Backend::kCpu)
     .NotDifferentiable()
     .Example({{"X", {2049.0, 2051.0, 0.1}}}, {{"Out", {2048.0, 2052.0, 0.0999756}}})
     .Example({{"X", {0.25, 2.5, -9.0}}}, {{"Out", {0.0, 2.0, -6.0}}}, {{"format", "float4e2m1"}})

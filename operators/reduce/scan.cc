@@ -21,9 +21,21 @@ void ScanAttrs(OpBuilder& record) {
 // Walks each line with a State of its own, and calls step(state, offset, arrays...) at each
 // element.
 template <typename State, typename Step, typename... T>
-void ScanRange(const LineRange& range, bool reverse, State initial, Step step, T*... arrays) {
+void ScanRange(LineRange range, bool reverse, State initial, Step step, T*... arrays) {
   constexpr int64_t kWidest = 1024;
   const int64_t stride = reverse ? -range.lines.inner : range.lines.inner;
+  // Each step waits for the one before, so contiguous lines go four at a time.
+  for (; range.lines.inner == 1 && range.begin + 4 <= range.end; range.begin += 4) {
+    const int64_t length = range.lines.length;
+    State a = initial, b = initial, c = initial, d = initial;
+    int64_t at = range.begin * length + (reverse ? length - 1 : 0);
+    for (int64_t i = 0; i < length; ++i, at += stride) {
+      step(a, at, arrays...);
+      step(b, at + length, arrays...);
+      step(c, at + 2 * length, arrays...);
+      step(d, at + 3 * length, arrays...);
+    }
+  }
   for (BandWalk band(range, kWidest); band.Next();) {
     int64_t at = band.start - (reverse ? (range.length - 1) * stride : 0);
     if (band.width == 1) {  // The state then stays in a register.

@@ -1,3 +1,4 @@
+#include "opgrad/operators/math/bits.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/tests/values.h"
@@ -35,6 +36,18 @@ TEST_P(MathEdgesTest, WhereSelectsPastNanInBothDirections) {
   EXPECT_THAT(Eval(grads[0]), Holds({INFINITY, 0}));
   EXPECT_THAT(Eval(grads[1]), Holds({0, NAN}));
   EXPECT_THAT(Eval(Jvp(y, {a, b}, {a, b})[0]), Holds({1, 2}));
+}
+
+TEST_P(MathEdgesTest, RoundsToANarrowFormatAtBothOfItsEnds) {
+  for (DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    const Var x =
+        Input(ToString(dtype),
+              {0x1p-25, -0x3p-25, 0x1.ffep-15, 65519.0, -65520.0, HUGE_VAL, double{NAN}}, dtype);
+    EXPECT_THAT(Eval(RoundToFormat(x, "float16")),
+                Holds({0.0, -0x1p-23, 0x1p-14, 65504.0, -HUGE_VAL, HUGE_VAL, double{NAN}}, 0));
+    EXPECT_THAT(Eval(RoundToFormat(x, "float4e2m1")),
+                Holds({0.0, 0.0, 0.0, 6.0, -6.0, 6.0, double{NAN}}, 0));
+  }
 }
 
 TEST_P(MathEdgesTest, LogAndExpReachTheInfinities) {
