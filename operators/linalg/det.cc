@@ -1,6 +1,8 @@
+#include <bit>
 #include <numeric>
 
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/reduce/reduce.h"
@@ -9,24 +11,38 @@
 namespace opgrad {
 namespace {
 
+template <typename T, int kBytes>
+struct VectorOf {
+  using Type [[gnu::vector_size(kBytes)]] = T;
+};
+
 // Gauss-Jordan elimination of all columns but the last, in float64. It always takes the largest
 // pivot that is left, so a matrix that lacks one in rank has its zero in the corner, where nothing
 // divides by it. With row operations E and column swaps Q, E A Q = [[I, v], [0, corner]].
+// It works in vectors of kBytes, and keeps zeros in the columns that are done and in the padding.
+template <int kBytes>
 class Elimination {
  public:
-  // E is formed beside A only for the cofactors.
+  // E is formed beside A only for the cofactors. `cells` has room for two padded matrices.
   template <typename T>
-  Elimination(const T* matrix, int64_t size, bool for_cofactors)
-      : size_(size), width_(for_cofactors ? 2 * size : size), cells_(size * width_), order_(size) {
-    std::iota(order_.begin(), order_.end(), 0);
+  Elimination(const T* matrix, int64_t size, bool for_cofactors, double* cells, int64_t* order)
+      : size_(size),
+        padded_((size + kLanes - 1) / kLanes * kLanes),
+        width_(for_cofactors ? 2 * padded_ : padded_),
+        cells_(cells),
+        order_(order) {
+    std::iota(order, order + size, 0);
     for (int64_t i = 0; i < size; ++i) {
-      std::copy_n(matrix + i * size, size, &at(i, 0));
-      if (for_cofactors) at(i, size + i) = 1;
+#pragma omp simd
+      for (int64_t j = 0; j < size; ++j) at(i, j) = matrix[i * size + j];
+      for (int64_t j = size; j < width_; ++j) at(i, j) = 0;
+      if (for_cofactors) at(i, padded_ + i) = 1;
     }
     for (int64_t k = 0; k + 1 < size && pivots_ != 0; ++k) {
-      BringPivot(k);
+      const int64_t first_row = for_cofactors ? 0 : k;
+      BringPivot(k, first_row);
       pivots_ *= at(k, k);
-      if (pivots_ != 0) Clear(k, for_cofactors ? 0 : k + 1);
+      if (pivots_ != 0) Clear(k, first_row);
     }
   }
 
@@ -38,44 +54,75 @@ class Elimination {
     const int64_t last = size_ - 1;
     for (int64_t i = 0; i < size_; ++i) {
       for (int64_t j = 0; j < size_; ++j) {
-        const double below = at(last, size_ + j);
-        const double entry = i == last ? below : corner() * at(i, size_ + j) - at(i, last) * below;
+        const double below = at(last, padded_ + j);
+        const double entry =
+            i == last ? below : corner() * at(i, padded_ + j) - at(i, last) * below;
         out[j * size_ + order_[i]] = static_cast<T>(pivots_ * entry);
       }
     }
   }
 
  private:
+  static constexpr int64_t kLanes = kBytes / sizeof(double);
+  using Vector = typename VectorOf<double, kBytes>::Type;
+  using Bits = typename VectorOf<int64_t, kBytes>::Type;
+
   double& at(int64_t row, int64_t column) { return cells_[row * width_ + column]; }
   double corner() { return at(size_ - 1, size_ - 1); }
 
-  void BringPivot(int64_t k) {
-    int64_t row = k, column = k;
+  Vector& vector(int64_t row, int64_t column) {
+    return *reinterpret_cast<Vector*>(&at(row, column));
+  }
+
+  // The bits of a magnitude are in its order, with NaN last.
+  void BringPivot(int64_t k, int64_t first_row) {
+    const int64_t first = k / kLanes * kLanes;
+    Bits best = {}, rows = best + k;
     for (int64_t i = k; i < size_; ++i) {
-      for (int64_t j = k; j < size_; ++j) {
-        if (std::abs(at(i, j)) > std::abs(at(row, column)) || std::isnan(at(i, j))) {
-          row = i;
-          column = j;
-        }
+      Bits most = {};
+      for (int64_t j = first; j < padded_; j += kLanes) {
+        const Bits magnitudes = reinterpret_cast<Bits>(vector(i, j)) & INT64_MAX;
+        most = magnitudes > most ? magnitudes : most;
       }
+      rows = most > best ? Bits{} + i : rows;
+      best = most > best ? most : best;
     }
-    for (int64_t j = 0; j < width_; ++j) std::swap(at(k, j), at(row, j));
-    for (int64_t i = 0; i < size_; ++i) std::swap(at(i, k), at(i, column));
+    int lane = 0;
+    for (int other = 1; other < kLanes; ++other) lane = best[other] > best[lane] ? other : lane;
+    const int64_t row = rows[lane];
+    const auto magnitude = [&](int64_t j) {
+      return std::bit_cast<int64_t>(at(row, j)) & INT64_MAX;
+    };
+    int64_t column = k;
+    for (int64_t j = first + lane; j < size_; j += kLanes) {
+      column = j > k && magnitude(j) == best[lane] ? j : column;
+    }
+    for (int64_t j = first; j < width_; j += kLanes) {
+      const Vector upper = vector(k, j);
+      vector(k, j) = vector(row, j);
+      vector(row, j) = upper;
+    }
+    for (int64_t i = first_row; i < size_; ++i) std::swap(at(i, k), at(i, column));
     std::swap(order_[k], order_[column]);
     if ((row != k) != (column != k)) pivots_ = -pivots_;
   }
 
+  // The pivot becomes 1, which leaves zeros in its column.
   void Clear(int64_t k, int64_t first_row) {
-    for (int64_t j = k + 1; j < width_; ++j) at(k, j) /= at(k, k);
-    for (int64_t i = first_row; i < size_; ++i) {
+    const int64_t first = k / kLanes * kLanes, width = width_, size = size_;
+    const double pivot = at(k, k);
+    for (int64_t j = first; j < width; j += kLanes) vector(k, j) /= pivot;
+    if (std::isinf(pivot)) at(k, k) = 1;
+    for (int64_t i = first_row; i < size; ++i) {
       const double factor = at(i, k);
-      for (int64_t j = k + 1; i != k && j < width_; ++j) at(i, j) -= factor * at(k, j);
+      for (int64_t j = first; i != k && j < width; j += kLanes)
+        vector(i, j) -= factor * vector(k, j);
     }
   }
 
-  int64_t size_, width_;
-  std::vector<double> cells_;
-  std::vector<int64_t> order_;
+  int64_t size_, padded_, width_;
+  double* cells_;
+  int64_t* order_;
   long double pivots_ = 1;  // Signed by the swaps. On the way it can be far from the result.
 };
 
@@ -87,21 +134,30 @@ Shape BatchShape(const OpInfo& op) {
 }
 
 template <typename T>
-void EliminateEach(const KernelContext& k, bool for_cofactors) {
+Call BindElimination(const KernelContext& k, bool for_cofactors) {
+  constexpr int64_t kLine = kAlignment / sizeof(double), kLeastForVectors = 7;
   const int64_t size = k.shape("X")[-1], cells = MultiplySizes(size, size);
-  const T* x = k.Input<T>("X").data();
-  T* out = k.Output<T>("Out").data();
-  const int64_t grain = kCheapGrain / (cells + 1) / (size + 1);
-  ParallelFor(BatchShape(k).count(), grain, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      Elimination elimination(x + i * cells, size, for_cofactors);
-      if (for_cofactors) {
-        elimination.Cofactors(out + i * cells);
-      } else {
-        out[i] = static_cast<T>(elimination.Determinant());
-      }
-    }
-  });
+  const int64_t count = BatchShape(k).count(), padded = (size + kLine - 1) / kLine * kLine;
+  const int parts = PartCount(count, kCheapGrain / (size + 3) / (size + 3) / (size / 4 + 3));
+  const int64_t room = MultiplySizes(size, padded) * (for_cofactors ? 2 : 1);
+  return [=, x = k.Input<T>("X"), out = k.Output<T>("Out"), work = k.Scratch<double>(parts * room),
+          orders = k.Scratch<int64_t>(parts * padded)] {
+    ParallelParts(parts, [&](int part) {
+      const auto eliminate = [&]<int kBytes>() {
+        const int64_t end = PartBegin(count, parts, part + 1);
+        for (int64_t i = PartBegin(count, parts, part); i < end; ++i) {
+          Elimination<kBytes> elimination(x.data() + i * cells, size, for_cofactors,
+                                          work.data() + part * room, orders.data() + part * padded);
+          if (for_cofactors) {
+            elimination.Cofactors(&out[i * cells]);
+          } else {
+            out[i] = static_cast<T>(elimination.Determinant());
+          }
+        }
+      };
+      size < kLeastForVectors ? wide::Call<sizeof(double)>(eliminate) : RunWide(eliminate);
+    });
+  };
 }
 
 }  // namespace
@@ -113,10 +169,11 @@ OPGRAD_REGISTER_OP(det)
     .Input("X")
     .Output("Out")
     .Shape(BatchShape)
-    .Kernel([]<typename T>(const KernelContext& k) { EliminateEach<T>(k, false); })
+    .Kernel([]<typename T>(const KernelContext& k) { return BindElimination<T>(k, false); })
     .Gradient([](Var dy, Var, Var x) { return Unsqueeze(dy, {-2, -1}) * Apply("cofactors", {x}); })
     .Example({{"X", {{1.0, 2.0}, {3.0, 4.0}}}}, {{"Out", -2.0}})
     .Sample({{"X", Draw({2, 4, 4})}})
+    .Sample({{"X", Draw({9, 9})}})
     .Invalid({{"X", Draw({2, 3})}}, {}, "square");
 
 OPGRAD_REGISTER_OP(cofactors)
@@ -129,7 +186,7 @@ OPGRAD_REGISTER_OP(cofactors)
       BatchShape(op);
       return op.shape("X");
     })
-    .Kernel([]<typename T>(const KernelContext& k) { EliminateEach<T>(k, true); })
+    .Kernel([]<typename T>(const KernelContext& k) { return BindElimination<T>(k, true); })
     .Gradient([](Var dy, Var y, Var x) {
       const Var inverse = y / Unsqueeze(Apply("det", {x}), {-2, -1});  // Transposed.
       return Sum(dy * inverse, {-2, -1}, true) * y - Gemm(Gemm(inverse, dy, false, true), y);
