@@ -5,11 +5,6 @@
 namespace opgrad {
 namespace {
 
-// One of the pixels that each point reads: its place in the flattened axes so far, and its share.
-struct Tap {
-  Var place, weight, inside;
-};
-
 Shape SampledShape(const OpInfo& op) {
   const Shape &x = op.shape("X"), &grid = op.shape("Grid");
   OPGRAD_REQUIRE(x.rank() >= 3 && x.rank() <= 5 && grid.rank() == x.rank() &&
@@ -33,48 +28,28 @@ Var Bounded(const OpInfo& op, Var at, const Var& size) {
   return Clip(at, 0, size - 1);
 }
 
-std::vector<Tap> TapsAlong(const OpContext& op, const Var& coordinate, const Size& pixels) {
-  const Var size = Operand(pixels).In(op.program(), op.dtype());
-  const Var at = op.Bool("align_corners") ? (coordinate + 1) / 2 * (size - 1)
-                                          : ((coordinate + 1) * size - 1) / 2;
-  const auto tap = [&](const Var& place, const Var& weight) {
-    return Tap{Clip(Cast(place, DType::kInt64), 0, pixels - 1), weight,
-               LogicalAnd(place >= 0, place < size)};
-  };
-  if (op.String("mode") == "nearest") return {tap(Round(Bounded(op, at, size)), OnesLike(at))};
-  const int radius = op.String("mode") == "bicubic" ? 2 : 1;
-  const Var low = Floor(at), share = at - low;
-  std::vector<Tap> taps;
-  for (int step = 1 - radius; step <= radius; ++step) {
-    const Var distance = step <= 0 ? share - step : step - share;
-    taps.push_back(tap(Bounded(op, low + step, size),
-                       radius == 2 ? CubicWeight(distance, -0.75) : 1 - distance));
-  }
-  return taps;
-}
-
+// Coordinates are [N, axis, 1, point], and each tap has a place on the third axis.
 Var Sample(const OpContext& op, const Var& x, const Var& grid) {
   const int axes = x.rank() - 2;
-  const Var points = Unsqueeze(Flatten(grid, 1, -2), 1);
-  std::vector<Tap> taps = TapsAlong(op, Gather(points, axes - 1, -1), x.size(2));
-  for (int axis = 1; axis < axes; ++axis) {
-    const Size pixels = x.size(2 + axis);
-    std::vector<Tap> joined;
-    for (const Tap& b : TapsAlong(op, Gather(points, axes - 1 - axis, -1), pixels)) {
-      for (const Tap& a : taps) {
-        joined.push_back(
-            {a.place * pixels + b.place, a.weight * b.weight, LogicalAnd(a.inside, b.inside)});
-      }
-    }
-    taps = joined;
-  }
-  Vars terms;
-  for (const Tap& tap : taps) {
-    terms.push_back(Where(tap.inside, TakeAlongAxis(Flatten(x, 2), tap.place, 2) * tap.weight, 0));
-  }
+  Vars sizes;
   Sizes shape = {x.size(0), x.size(1)};
-  for (int axis = 1; axis <= axes; ++axis) shape.push_back(grid.size(axis));
-  return Reshape(AddN(terms), shape);
+  for (int axis = 0; axis < axes; ++axis) {
+    sizes.push_back(Operand(x.size(2 + axis)).In(op.program(), op.dtype()));
+    shape.push_back(grid.size(1 + axis));
+  }
+  const Var size = Reshape(Stack(sizes), {axes, 1, 1});
+  const Var coordinate = Unsqueeze(Transpose(Flip(Flatten(grid, 1, -2), 2), {0, 2, 1}), 2);
+  const Var at = op.Bool("align_corners") ? (coordinate + 1) * 0.5 * (size - 1)
+                                          : ((coordinate + 1) * size - 1) * 0.5;
+  const auto blend = [&](const Var& places, const Var& weights) {
+    return Reshape(Apply("blend_pixels", {x, places, weights}), shape);
+  };
+  if (op.String("mode") == "nearest") return blend(Round(Bounded(op, at, size)), OnesLike(at));
+  const int radius = op.String("mode") == "bicubic" ? 2 : 1;
+  const Var step = Unsqueeze(Cast(Arange(op.program(), 1 - radius, radius + 1), op.dtype()), 1);
+  const Var low = Floor(at), distance = (at - low - step) * Sign(0.5 - step);
+  return blend(Bounded(op, low + step, size),
+               radius == 2 ? CubicWeight(distance, -0.75) : 1 - distance);
 }
 
 }  // namespace

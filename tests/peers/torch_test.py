@@ -21,6 +21,7 @@ NO_COUNTERPART = {
     "accuracy": "PyTorch has no metrics",
     "all_gather_sized": "a part of all_gather",
     "argwhere": "a part of nonzero",
+    "blend_pixels": "a part of grid_sample",
     "first_occurrence": "a part of sparse_adagrad",
     "hardswish_slope": "a part of hardswish's gradient",
     "merge_rows": "a part of sparse_adagrad",

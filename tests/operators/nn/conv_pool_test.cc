@@ -207,5 +207,15 @@ INSTANTIATE_TEST_SUITE_P(
         KernelCase{"FewChannelsInSeveralBands", {2, 3, 41, 37}, {4, 3, 5, 5}, {.padding = {2}}}),
     [](const auto& test) { return test.param.name; });
 
+using GridSampleTest = BackendTest;
+ON_BOTH_BACKENDS(GridSampleTest);
+
+TEST_P(GridSampleTest, APointReadsNoPixelButItsOwn) {
+  const Var x = Input("x", {{{INFINITY, 1, 3}, {5, 7, 9}}});
+  const Var grid = Input("grid", {{{0.5}, {1.5}, {9}, {NAN}}});
+  EXPECT_THAT(Eval(Apply("grid_sample", {x, grid}, {{"align_corners", true}})),
+              Holds({{{2, 1.5, 0, 0}, {8, 4.5, 0, 0}}}));
+}
+
 }  // namespace
 }  // namespace opgrad
