@@ -70,6 +70,7 @@ def indices(shape: Sequence[int], count: int) -> Values:
 
 def math(s: Size) -> Iterator[Case]:
     x, positive, mask = s.matrix(), s.matrix(0.1, 4), s.mask()
+    small = indices(x.shape, 30)._replace(dtype="int32")
     for values, ops in (
         (x, "abs asinh atan ceil cos cosh erf erfc exp expm1 floor identity isfinite isinf isnan"),
         (x, "negative round sin sinh square stop_gradient tan tanh trunc"),
@@ -82,7 +83,8 @@ def math(s: Size) -> Iterator[Case]:
     for left, right, ops in (
         (x, x, "add subtract multiply maximum minimum atan2"),
         (x, x, "equal not_equal less less_equal greater greater_equal"),
-        (x, positive, "divide remainder floor_divide"),
+        (x, positive, "divide remainder floor_divide fmod"),
+        (small, small, "bitwise_and bitwise_or bitwise_xor left_shift right_shift"),
         (positive, x, "pow"),
         (mask, mask, "logical_and logical_or logical_xor"),
     ):
@@ -95,6 +97,17 @@ def math(s: Size) -> Iterator[Case]:
     yield case("add_n", [x, x, x], peer=partial(reduce, torch.add))
     yield case("clip", x, -1, 1)
     yield case("where", mask, x, x)
+    single = x._replace(dtype="float32")
+    yield case("bit_cast", single, dtype="int32", peer=lambda x: x.view(torch.int32))
+    for name in ("float16", "bfloat16"):
+        narrow = getattr(torch, name)
+        yield case(
+            f"round_to_format {name}",
+            x,
+            fixed=(0,),
+            format=name,
+            peer=lambda x, narrow=narrow: x.to(narrow).to(x.dtype),
+        )
     yield case("cast to int64", x, dtype="int64", peer=torch.Tensor.long)
     yield case("cast to bool", x, dtype="bool", peer=torch.Tensor.bool)
     yield case("cast from uint8", x._replace(low=0, dtype="uint8"), dtype="float32")
@@ -120,7 +133,10 @@ def reduction(s: Size) -> Iterator[Case]:
             along = {} if axis is None else {"dim": axis}
             yield case(f"{op} {use}", values, axis=axis, peer=partial(getattr(torch, op), **along))
         if axis is not None:
-            yield case(f"cumsum {use}", x, axis=axis, peer=partial(torch.cumsum, dim=axis))
+            for op, values in (("cumsum", x), ("cumprod", near_one), ("logcumsumexp", x)):
+                yield case(
+                    f"{op} {use}", values, axis=axis, peer=partial(getattr(torch, op), dim=axis)
+                )
     yield case("norm 1", x, axis=1, ord=1, peer=lambda x: torch.linalg.vector_norm(x, 1, 1))
     yield case("sum_to_like", x, Values([s.columns], dtype="bool"))
     yield case("top_k", x, k=5, peer=lambda x: x.topk(5))
@@ -289,6 +305,10 @@ def image(s: Size) -> Iterator[Case]:
     )
     yield from layouts("global_avg_pool", s, peer=partial(F.adaptive_avg_pool2d, output_size=1))
     yield from layouts("global_max_pool", s, peer=partial(F.adaptive_max_pool2d, output_size=1))
+    for mode in ("nearest", "bilinear", "bicubic"):
+        yield case(
+            f"grid_sample {mode}", Values(s.images), Values([n, h, w, 2], -1.1, 1.1), mode=mode
+        )
     smaller = s._replace(images=(n, c, h // 2, w // 2))
     for mode in ("nearest", "bilinear"):
         for use, source, size in (("up", smaller, [h + 2, w + 2]), ("down", s, [h // 2, w // 2])):
@@ -304,6 +324,9 @@ def product(s: Size) -> Iterator[Case]:
     yield case("gemm", x, Values([n, k]), transpose_y=True, peer=F.linear)
     yield case("addmm", Values([n]), x, y)
     yield case("bmm", steps, Values([batch, width, length]))
+    for op in ("det", "cofactors"):
+        yield case(f"{op} 3x3", Values([s.rows, 3, 3]))
+        yield case(op, Values([batch, length, length], -0.5, 0.5))
     einsum = partial(torch.einsum, "bik,bjk->bij")
     yield case("einsum", [steps, steps], subscripts="bik,bjk->bij", peer=einsum)
     heads = Values([batch, 2, length, width // 2], -1, 1)
