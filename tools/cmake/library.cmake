@@ -34,7 +34,6 @@ target_compile_options(opgrad PRIVATE -ftree-vectorize)
 target_compile_definitions(opgrad PRIVATE
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|(HWY_NEON-(2LL<<HWY_HIGHEST_TARGET_BIT_X86)))")
 target_include_directories(opgrad PUBLIC $<BUILD_INTERFACE:${OPGRAD_INCLUDE_DIR}>)
-target_include_directories(opgrad SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(opgrad
   PUBLIC protobuf::libprotobuf
   PRIVATE fmt::fmt glog::glog hwy::hwy DNNL::dnnl OpenMP::OpenMP_CXX PkgConfig::sleef ZLIB::ZLIB

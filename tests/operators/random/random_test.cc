@@ -1,3 +1,5 @@
+#include "opgrad/framework/core/random.h"
+
 #include "opgrad/operators/operators.h"
 #include "opgrad/tests/values.h"
 
@@ -11,6 +13,15 @@ class RandomTest : public BackendTest {
   Var Ones() const { return FillConstant(program_, {kCount}, 1); }
 };
 ON_BOTH_BACKENDS(RandomTest);
+
+// The words are those of Random123's Philox4x32, for this counter and key.
+TEST(RandomKey, DrawsPhiloxWords) {
+  std::vector<double> draws(4);
+  DrawUniform({.high = 0x0370734413198a2e, .low = 0x299f31d0a4093822}, 4 * 0x05a308d3243f6a88, 4,
+              draws.data());
+  for (double& draw : draws) draw *= 0x1p32;
+  EXPECT_EQ(draws, (std::vector<double>{0x2fe11a02, 0x572a2f27, 0x2f88763b, 0x78d5e325}));
+}
 
 // The tolerances are about four standard errors.
 TEST_P(RandomTest, DistributionsHaveTheirMoments) {
