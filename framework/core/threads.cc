@@ -2,18 +2,38 @@
 
 #include <omp.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <exception>
 
 namespace opgrad {
+namespace {
 
-int ThreadCount() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+// How many of `wanted` threads a team that starts here is sure to get.
+int Granted(int wanted) {
+  if (omp_in_parallel() != 0 || omp_get_max_active_levels() == 0) return 1;
+  return std::min(wanted, omp_get_thread_limit());
+}
 
+}  // namespace
+
+int ThreadCount() { return Granted(omp_get_max_threads()); }
+
+// oneDNN plans for omp_get_max_threads(), and waits for ever for a thread that its team lacks. So
+// that is never more than is granted, and teams may not shrink. previous_ is negative if they
+// could.
 ThreadLimit::ThreadLimit(int count) : previous_(count > 0 ? omp_get_max_threads() : 0) {
-  if (count > 0) omp_set_num_threads(count);
+  if (count <= 0) return;
+  omp_set_num_threads(Granted(count));
+  if (omp_get_dynamic() != 0) {
+    omp_set_dynamic(0);
+    previous_ = -previous_;
+  }
 }
 
 ThreadLimit::~ThreadLimit() {
-  if (previous_ > 0) omp_set_num_threads(previous_);
+  if (previous_ != 0) omp_set_num_threads(std::abs(previous_));
+  if (previous_ < 0) omp_set_dynamic(1);
 }
 
 void RunParts(int parts, void (*run)(const void* work, int part), const void* work) {
