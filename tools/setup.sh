@@ -1,12 +1,26 @@
-# Shared by tools/demo, tools/test, tools/fuzz and tools/lint, which source it. It moves to the checkout's root.
+# Shared by tools/demo, tools/test, tools/fuzz and tools/lint, which source it. It moves to the
+# checkout's root, and installs tools/packages.txt.
 
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+mapfile -t packages <tools/packages.txt
+unchecked=()
+
+# Said last, where it is not lost among the errors of the step that failed.
+advise_without_apt() {
+  (($? != 0)) || return 0
+  echo "
+There is no apt here, so nothing was installed. If a package is missing, install your system's
+versions of these Debian packages, or use conda-forge as docs/install.md shows:" >&2
+  fold -s -w 96 <<<"${unchecked[*]}" | sed 's/^/  /' >&2
+}
+
 # Installs those of the given Debian packages that are missing.
 install_packages() {
   if ! command -v apt-get >/dev/null; then
-    echo "There is no apt here. If a step fails, install your system's versions of: $*" >&2
+    unchecked+=("$@")
+    trap advise_without_apt EXIT
     return
   fi
   local package missing=() sudo=()
@@ -17,11 +31,18 @@ install_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
   ((EUID == 0)) || sudo=(sudo)
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    echo "Packages are missing, and there is no sudo. As root, run:" >&2
+    echo "  apt-get update && apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
   echo "Installing${sudo[*]:+ with sudo}: ${missing[*]}"
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+install_packages "${packages[@]}"
 
 # Makes the virtual environment $1 hold the requirements in the file $2.
 install_requirements() {
@@ -58,9 +79,6 @@ enable_sanitizers() {
 
 # Builds the given targets, or all, in $folder.
 build() {
-  local packages
-  mapfile -t packages <tools/packages.txt
-  install_packages "${packages[@]}"
   [[ -f $folder/build.ninja || -f $folder/Makefile ]] ||
     CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B "$folder" --log-level=WARNING \
       "${settings[@]}"
