@@ -10,9 +10,7 @@ foreach(name reduce_test activation_test loss_test)
 endforeach()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
-if(TARGET opgrad_onnx)
-  find_package(ONNX CONFIG REQUIRED)
-else()
+if(NOT TARGET opgrad_onnx)
   list(FILTER test_sources EXCLUDE REGEX "/tests/tools/onnx/")
 endif()
 foreach(source ${test_sources})
@@ -27,8 +25,8 @@ foreach(source ${test_sources})
 endforeach()
 if(TARGET opgrad_onnx)
   # For its parser of models in text.
-  target_link_libraries(import_test PRIVATE onnx)
-  target_link_libraries(read_model_test PRIVATE onnx)
+  target_link_libraries(import_test PRIVATE ONNX::onnx ONNX::onnx_proto)
+  target_link_libraries(read_model_test PRIVATE ONNX::onnx ONNX::onnx_proto)
 endif()
 target_link_libraries(tensor_file_test PRIVATE ZLIB::ZLIB)
 target_compile_definitions(format_version_test PRIVATE
@@ -48,9 +46,11 @@ add_test(NAME docs.operators COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/manual_te
                                      $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})
 add_test(NAME docs.quoted_code
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quoted_code.py README.md docs/programs.md
-                 docs/custom-operators.md docs/files.md docs/training.md)
+                 docs/custom-operators.md docs/files.md docs/training.md docs/install.md)
+add_test(NAME include_order COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/include_order.py)
 
 add_subdirectory(check)
 add_subdirectory(fuzz)
+add_subdirectory(packaging)
 add_subdirectory(plugins)
 add_subdirectory(python)

@@ -7,6 +7,7 @@ dependencies:
   - clang_linux-64
   - clangxx_linux-64
   - llvm-openmp
+  - _openmp_mutex=*=*_llvm  # So that oneDNN and opgrad share one pool of threads.
   - cmake
   - ninja
   - pkg-config
@@ -18,7 +19,7 @@ dependencies:
   - gmock
   - libhwy
   - sleef
-  - onednn >=3 omp*
+  - onednn >=3 omp_*
   - nlohmann_json
   - zlib
   - libzip

@@ -40,7 +40,7 @@ std::string OnOneLine(const pb::Message& message) {
   printer.SetUseShortRepeatedPrimitives(true);
   printer.SetUseUtf8StringEscaping(true);
   std::string text;
-  printer.PrintToString(message, &text);
+  OPGRAD_REQUIRE(printer.PrintToString(message, &text), "a message cannot be put as text.");
   return text;
 }
 

@@ -1,4 +1,4 @@
-# Operators outside the tree: the plug-ins that plugin_test loads, and an installed opgrad.
+# Operators outside the tree: the plug-ins that plugin_test loads.
 
 add_compile_options(-O0)
 foreach(name sound duplicate misspelt_sample)
@@ -29,10 +29,3 @@ opgrad_link_operators(other_library other_opgrad)
 add_dependencies(plugin_test sound duplicate misspelt_sample other_headers other_library opgrad_cli)
 target_compile_definitions(plugin_test PRIVATE
   PLUGIN_FOLDER="$<TARGET_FILE_DIR:sound>" OPGRAD_COMMAND="$<TARGET_FILE:opgrad_cli>")
-
-foreach(project new_op examples)
-  add_test(NAME installed.${project}
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh ${project} ${PROJECT_BINARY_DIR})
-  set_tests_properties(installed.${project} PROPERTIES
-    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")
-endforeach()

@@ -18,12 +18,31 @@ function(opgrad_compile_proto name source)
   set(${source} ${stem}.pb.cc PARENT_SCOPE)
 endfunction()
 
+set(OPGRAD_ABI_VERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set(OPGRAD_EXPORTS ${PROJECT_BINARY_DIR}/api/exports.map)
+set(OPGRAD_PUBLIC_HEADERS ${PROJECT_BINARY_DIR}/api/public_headers.txt)
+# It takes a tenth of a second, and so runs in every build.
+add_custom_target(opgrad_api
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUT=${PROJECT_BINARY_DIR}/api
+          -DVERSION=${OPGRAD_ABI_VERSION} -P ${CMAKE_CURRENT_LIST_DIR}/api.cmake
+  BYPRODUCTS ${OPGRAD_EXPORTS} ${OPGRAD_PUBLIC_HEADERS} COMMENT "Listing the API" VERBATIM)
+
+# Adds the shared library `name`, which users call opgrad::`alias`.
+function(_opgrad_add_library name alias)
+  add_library(${name} SHARED ${ARGN})
+  add_library(opgrad::${alias} ALIAS ${name})
+  add_dependencies(${name} opgrad_api)
+  set_target_properties(${name} PROPERTIES EXPORT_NAME ${alias} INSTALL_RPATH $ORIGIN
+    VERSION ${PROJECT_VERSION} SOVERSION ${OPGRAD_ABI_VERSION} LINK_DEPENDS ${OPGRAD_EXPORTS}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  # It is never unloaded, since protobuf keeps pointers to its messages.
+  target_link_options(${name} PRIVATE
+    LINKER:--no-undefined LINKER:--version-script=${OPGRAD_EXPORTS} LINKER:-z,nodelete)
+endfunction()
+
 opgrad_compile_proto(framework framework_proto)
-add_library(opgrad SHARED ${sources} ${framework_proto})
+_opgrad_add_library(opgrad opgrad ${sources} ${framework_proto})
 add_dependencies(opgrad opgrad_generated)
-add_library(opgrad::opgrad ALIAS opgrad)
-set_target_properties(opgrad PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(opgrad PUBLIC cxx_std_20)
 # Without contraction, each inlined copy of an expression rounds alike.
 target_compile_options(opgrad PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
@@ -38,4 +57,4 @@ target_link_libraries(opgrad
   PUBLIC protobuf::libprotobuf
   PRIVATE fmt::fmt glog::glog hwy::hwy DNNL::dnnl OpenMP::OpenMP_CXX PkgConfig::sleef ZLIB::ZLIB
           PkgConfig::libzip nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-target_link_options(opgrad PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+target_link_options(opgrad PRIVATE LINKER:-Bsymbolic-functions)

@@ -1,9 +1,7 @@
 # find_package(opgrad) gives the targets opgrad::opgrad, opgrad::testing and opgrad::cli, and the
 # functions in operators.cmake. Where GoogleTest is found, it also gives opgrad::testing_main.
 
-include(CMakeFindDependencyMacro)
-find_dependency(Protobuf)
-
+include("${CMAKE_CURRENT_LIST_DIR}/find_protobuf.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/opgradTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/operators.cmake")
 
