@@ -37,6 +37,7 @@ TileProgram::Value TileProgram::Read(const TensorType& type, const Strides& stri
     array.kind =
         array.period <= kShortestTile && array.period < count_ ? Array::kPattern : Array::kStrided;
     array.gather.emplace(type, strides, PackedStrides(type.shape));
+    if (walk.steps()[0] == 1) array.packed_row = walk.row_length();
   }
   if (array.kind == Array::kStrided && walk.steps()[0] == 0) {
     Shape outer;
@@ -117,26 +118,39 @@ void TileProgram::JoinPairs() {
                 [](const Instruction& each) { return each.output < 0 && !each.sum; });
 }
 
+void TileProgram::ChooseTile() {
+  // Patterns are laid out for a whole tile in each run, which must be a small part of the work.
+  int64_t bytes = 0, longest = count_ / parts_ / 16;
+  for (const Array& array : arrays_) bytes += array.element_size;
+  longest = std::min(longest, kTileBytes / bytes);
+  for (Array& array : arrays_) {
+    if (array.kind == Array::kStrided && array.period <= longest) array.kind = Array::kPattern;
+  }
+  // A tile that lies within one packed row needs no copy.
+  for (const Array& array : arrays_) {
+    if (array.kind != Array::kStrided || array.packed_row < kShortestTile) continue;
+    longest = std::min(longest, array.packed_row & -array.packed_row);
+  }
+  const auto rounded = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(longest)));
+  tile_ = std::min(std::max(rounded, kShortestTile), count_);
+}
+
 int64_t TileProgram::Finish(int parts) {
   parts_ = PartCount(count_, 2 * kCheapGrain / static_cast<int64_t>(instructions_.size() + 1));
   parts_ = static_cast<int>(std::clamp<int64_t>(count_ / kPartUnit, 1, std::max(parts, parts_)));
   threads_.resize(ThreadCount());
   KeepColumns();
   JoinPairs();
+  ChooseTile();
 
-  int64_t all_bytes = 0, streamed_bytes = 0;
+  int64_t streamed_bytes = 0;
   for (Value value = 0; value < arrays_.size(); ++value) {
-    all_bytes += arrays_[value].element_size;
     if (arrays_[value].kind != Array::kPacked) continue;
     streamed_bytes += arrays_[value].element_size;
     streams_.push_back(value);
   }
   // A single loop is one steady stream, which the processor fetches ahead by itself.
   if (instructions_.size() == 1 || count_ * streamed_bytes <= kCachedBytes) streams_.clear();
-  // Patterns are laid out for a whole tile in each run, which must be a small part of the work.
-  const auto fitting =
-      static_cast<uint64_t>(std::min(kTileBytes / all_bytes, count_ / parts_ / 16));
-  tile_ = std::min(std::max<int64_t>(std::bit_floor(fitting), kShortestTile), count_);
   return LayOutScratch();
 }
 

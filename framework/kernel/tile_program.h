@@ -61,6 +61,7 @@ class TileProgram {
     int64_t offset = 0;  // Of its tile in a part's scratch memory.
     int64_t period = 0;
     std::optional<StridedCopy> gather;
+    int64_t packed_row = 0;  // The length of its rows, if they are packed.
     int64_t run = 1;
     std::optional<StridedCopy> gather_column;
   };
@@ -85,6 +86,7 @@ class TileProgram {
 
   void KeepColumns();
   void JoinPairs();
+  void ChooseTile();
   int64_t LayOutScratch();
 
   void* Locate(const Array& array, int64_t first, int64_t length, std::byte* scratch) const;

@@ -67,6 +67,14 @@ TEST_P(TileProgramTest, TakesAColumnOnEitherSide) {
   }
 }
 
+TEST_P(TileProgramTest, TakesARowOfAnyLength) {
+  for (int64_t length : {67, 700, 1024, 9001}) {
+    const Var x = Random({100000 / length, length}), row = Random({length});
+    ExpectAsReference(x + row);
+    ExpectAsReference(Slice(x, {1}, {1}, {kEnd}) * 3);
+  }
+}
+
 TEST_P(TileProgramTest, SumsAChainOverLeadingAndTrailingAxes) {
   const double tolerance = GetParam() == DType::kFloat32 ? 3e-7 : 1e-14;
   for (const Shape& shape : {Shape{9, 70, 67}, Shape{2, 3, 9001}, Shape{300, 5, 16}}) {
