@@ -11,9 +11,11 @@ namespace {
 Shape BlendedShape(const OpInfo& op) {
   const Shape &x = op.shape("X"), &places = op.shape("Places");
   OPGRAD_REQUIRE(x.rank() >= 3 && places.rank() == 4 && Compatible(places[0], x[0]) &&
-                     Compatible(places[1], x.rank() - 2) && Compatible(places, op.shape("Weights")),
-                 op.Describe("X"), ", ", op.Describe("Places"), " and ", op.Describe("Weights"),
-                 "; with k spatial axes, they must be [N, C, ...] and twice [N, k, taps, points].");
+                     Compatible(places[1], x.rank() - 2) &&
+                     (!op.Has("Weights") || Compatible(places, op.shape("Weights"))),
+                 op.Describe("X"), " and ", op.Describe("Places"),
+                 "; with k spatial axes, they must be [N, C, ...] and [N, k, taps, points], and "
+                 "Weights like Places.");
   return {x[0], x[1], places[3]};
 }
 
@@ -28,7 +30,7 @@ Var Blend(const OpContext& op, const Var& x, const Var& places, const Var& weigh
     const Var own = Gather(places, axis, 1);
     place = combine(place, Clip(Cast(own, DType::kInt64), 0, size - 1),
                     [&](const Var& a, const Var& b) { return a * size + b; });
-    weight = combine(weight, Gather(weights, axis, 1), std::multiplies());
+    weight = combine(weight, weights ? Gather(weights, axis, 1) : OnesLike(own), std::multiplies());
     inside = combine(inside, LogicalAnd(own >= 0, own < Operand(size).In(op.program(), op.dtype())),
                      [](const Var& a, const Var& b) { return LogicalAnd(a, b); });
   }
@@ -42,11 +44,12 @@ OPGRAD_REGISTER_OP(blend_pixels)
     .Doc(
         "Weighted sums of the pixels of X, which is [N, C, ...] with k spatial axes. Places and "
         "Weights are [N, k, taps, points], and the result is [N, C, points]. A point adds up each "
-        "combination of one tap on every axis, with the product of their weights. A place loses "
+        "combination of one tap on every axis, with the product of their weights, or 1. A place "
+        "loses "
         "its fraction, and pixels outside X are 0.")
     .Input("X")
     .Input("Places", kNoGradient)
-    .Input("Weights")
+    .Input("Weights", kOptional)
     .Output("Out", kNotInGradient)
     .Shape(BlendedShape)
     .Body(&Blend)
@@ -62,6 +65,7 @@ OPGRAD_REGISTER_OP(blend_pixels)
     .Sample({{"X", Draw({1, 2, 3, 2, 4})},
              {"Places", Draw({1, 3, 3, 5})},
              {"Weights", Draw({1, 3, 3, 5})}})
+    .Sample({{"X", Draw({2, 5, 4})}, {"Places", Draw({2, 1, 1, 9})}})
     .Invalid({{"X", Draw({1, 1, 2})},
               {"Places", Draw({1, 2, 1, 1})},
               {"Weights", Draw({1, 2, 1, 1})}},

@@ -28,27 +28,28 @@ Var Bounded(const OpInfo& op, Var at, const Var& size) {
   return Clip(at, 0, size - 1);
 }
 
-// Coordinates are [N, axis, 1, point], and each tap has a place on the third axis.
 Var Sample(const OpContext& op, const Var& x, const Var& grid) {
   const int axes = x.rank() - 2;
   Vars sizes;
   Sizes shape = {x.size(0), x.size(1)};
   for (int axis = 0; axis < axes; ++axis) {
-    sizes.push_back(Operand(x.size(2 + axis)).In(op.program(), op.dtype()));
+    sizes.push_back(Operand(x.size(-1 - axis)).In(op.program(), op.dtype()));
     shape.push_back(grid.size(1 + axis));
   }
-  const Var size = Reshape(Stack(sizes), {axes, 1, 1});
-  const Var coordinate = Unsqueeze(Transpose(Flip(Flatten(grid, 1, -2), 2), {0, 2, 1}), 2);
+  const Var size = Stack(sizes), coordinate = Flatten(grid, 1, -2);
   const Var at = op.Bool("align_corners") ? (coordinate + 1) * 0.5 * (size - 1)
                                           : ((coordinate + 1) * size - 1) * 0.5;
+  // From Grid's order to [N, axis, tap, point], with one tap.
+  const auto by_axis = [](const Var& v) { return Unsqueeze(Transpose(Flip(v, 2), {0, 2, 1}), 2); };
   const auto blend = [&](const Var& places, const Var& weights) {
     return Reshape(Apply("blend_pixels", {x, places, weights}), shape);
   };
-  if (op.String("mode") == "nearest") return blend(Round(Bounded(op, at, size)), OnesLike(at));
+  if (op.String("mode") == "nearest") return blend(by_axis(Round(Bounded(op, at, size))), {});
   const int radius = op.String("mode") == "bicubic" ? 2 : 1;
   const Var step = Unsqueeze(Cast(Arange(op.program(), 1 - radius, radius + 1), op.dtype()), 1);
-  const Var low = Floor(at), distance = (at - low - step) * Sign(0.5 - step);
-  return blend(Bounded(op, low + step, size),
+  const Var place = by_axis(at), low = Floor(place);
+  const Var distance = (place - low - step) * Sign(0.5 - step);
+  return blend(Bounded(op, low + step, by_axis(Reshape(size, {1, 1, axes}))),
                radius == 2 ? CubicWeight(distance, -0.75) : 1 - distance);
 }
 

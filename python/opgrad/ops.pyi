@@ -148,10 +148,10 @@ def bitwise_or(x: Operand, y: Operand) -> Var:
 def bitwise_xor(x: Operand, y: Operand) -> Var:
     """The bits that are set in exactly one of x and y."""
 
-def blend_pixels(x: Operand, places: Operand, weights: Operand) -> Var:
+def blend_pixels(x: Operand, places: Operand, weights: Operand | None = None) -> Var:
     """Weighted sums of the pixels of X, which is [N, C, ...] with k spatial axes. Places and
     Weights are [N, k, taps, points], and the result is [N, C, points]. A point adds up each
-    combination of one tap on every axis, with the product of their weights. A place loses its
+    combination of one tap on every axis, with the product of their weights, or 1. A place loses its
     fraction, and pixels outside X are 0."""
 
 def bmm(x: Operand, y: Operand) -> Var:

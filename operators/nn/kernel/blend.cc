@@ -4,6 +4,7 @@
 #include "opgrad/operators/nn/kernel/blend.h"
 
 #include <algorithm>
+#include <array>
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
@@ -77,8 +78,11 @@ class Blender {
         points_(k.shape("Places")[3]),
         chunks_((points_ + kChunk - 1) / kChunk),
         x_(k.Input<T>("X")),
+        place_steps_(TakePlaceSteps(k)),
         places_(k.Input<T>("Places")),
-        weights_(k.Input<T>("Weights")) {}
+        weights_(k.Input<T>("Weights")) {
+    ones_.fill(1);
+  }
 
   void Forward(T* y) const {
     ForEachChunk([&](int64_t image, int64_t first, const Taps<T>& taps) {
@@ -136,7 +140,14 @@ class Blender {
   }
 
  private:
-  // The offset in Places or Weights of a tap's first point.
+  static Strides TakePlaceSteps(const KernelContext& k) {
+    const Strides* const offered = k.OfferedStrides("Places");
+    if (offered == nullptr) return PackedStrides(k.shape("Places"));
+    k.TakeStrides("Places");
+    return *offered;
+  }
+
+  // The offset in Weights of a tap's first point.
   int64_t Start(int64_t image, int axis, int64_t tap) const {
     return ((image * axes_ + axis) * axis_taps_ + tap) * points_;
   }
@@ -151,8 +162,16 @@ class Blender {
       for (int64_t axis = 0, done = 1; axis < axes_; ++axis, done *= axis_taps_) {
         const auto size = static_cast<int32_t>(shape_[2 + axis]);
         for (int64_t tap = axis_taps_ - 1; tap >= 0; --tap) {
-          const int64_t start = Start(image, axis, tap) + first;
-          const T *const places = &places_[start], *const weights = &weights_[start];
+          const T* const weights =
+              weights_ ? &weights_[Start(image, axis, tap) + first] : ones_.data();
+          const Strides& steps = place_steps_;
+          const T* places =
+              &places_[image * steps[0] + axis * steps[1] + tap * steps[2] + first * steps[3]];
+          T packed[kChunk];
+          if (const int64_t step = steps[3]; step != 1) {
+            for (int64_t i = 0; i < points; ++i) packed[i] = places[i * step];
+            places = packed;
+          }
           int32_t own[kChunk];
 #pragma omp simd
           for (int64_t i = 0; i < points; ++i) {
@@ -217,7 +236,10 @@ class Blender {
   int64_t channels_, plane_;
   int axes_;
   int64_t axis_taps_, taps_, points_, chunks_;
-  Buffer<const T> x_, places_, weights_;
+  Buffer<const T> x_;
+  Strides place_steps_;
+  Buffer<const T> places_, weights_;
+  std::array<T, kChunk> ones_;
 };
 
 }  // namespace
