@@ -183,7 +183,7 @@ TEST(Planner, JoinsTheThinProductsOfASharedWeightsGradient) {
   EXPECT_THAT(tuned.DescribeLastPlan(), HasSubstr("concat -> [8, 9]"));
 }
 
-TEST(Planner, BroadcastsATransposeToAGivenShape) {
+TEST(Planner, BroadcastsATransposedFeedAlongItsLastAxis) {
   const Var x = Program().Input("x", {2, 3, 1});
   const Var y = BroadcastTo(Transpose(x, {1, 0, 2}), {3, 2, 2});
   EXPECT_THAT(
