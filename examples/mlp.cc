@@ -11,7 +11,9 @@ Var Model(Var images) {
   return Linear(Relu(Linear(hidden, 256, "fc1")), 10, "fc2");
 }
 
-void Optimize(Var loss, int64_t /*steps*/) { Minimize(loss, opgrad::Adam{.learning_rate = 1e-3}); }
+void Optimize(Var loss, int64_t steps) {
+  Minimize(loss, opgrad::Adam{.learning_rate = opgrad::CosineDecay(1e-3, steps)});
+}
 
 }  // namespace
 

@@ -26,12 +26,15 @@ def main() -> None:
     hidden = [nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU()]
     model = nn.Sequential(*hidden, nn.Linear(256, 10))
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3, fused=True)
+    steps = 5 * len(labels.split(128))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for epoch in range(1, 6):
         start = time.perf_counter()
         for rows in torch.randperm(len(images)).split(128):
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(images[rows]), labels[rows]).backward()
             optimizer.step()
+            schedule.step()
         seconds = time.perf_counter() - start
         with torch.no_grad():
             accuracy = (model(test_images).argmax(1) == test_labels).float().mean()
