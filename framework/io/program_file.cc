@@ -1,5 +1,7 @@
 #include "opgrad/framework/io/program_file.h"
 
+#include <filesystem>
+
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/graph/composite.h"
 #include "opgrad/framework/io/binary_format.h"
@@ -58,7 +60,16 @@ Program ParseProgram(std::string_view text, std::string_view file) {
 
 std::string ToString(const Program& program) { return PrintText(ToDesc(program)); }
 
-Program LoadProgram(const std::string& path) { return LoadDesc(path, ToProgram); }
+Program LoadProgram(const std::string& path) try {
+  return LoadDesc(path, ToProgram);
+} catch (const Error&) {
+  // ONNX's first field is a version too, so a model would pass for a program from the future.
+  std::error_code ignored;
+  OPGRAD_REQUIRE(!path.ends_with(".onnx") || !std::filesystem::exists(path, ignored), path,
+                 ": an ONNX model is not a program. Convert it with `opgrad import`, ImportOnnx "
+                 "or from_onnx.");
+  throw;
+}
 
 std::vector<const OpDef*> LoadOperators(const std::string& path) {
   if (!IsBinary(path) && !path.ends_with(".pbtxt")) return LoadPlugin(path);

@@ -1,5 +1,7 @@
 """Operators with gradients of any order, fused for the CPU."""
 
+from typing import TYPE_CHECKING
+
 from opgrad import layers, ops, testing
 from opgrad._composite import composite
 from opgrad._core import (
@@ -111,3 +113,12 @@ __all__ = [
     "world_size",
     "world_threads",
 ]
+
+# Hidden from type checkers, which would take it as leave to use any name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        homes = [f"{part.__name__}.{name}" for part in (ops, layers) if name in dir(part)]
+        if homes and not name.startswith("_"):
+            raise AttributeError(f"module 'opgrad' has no {name!r}. Use {' or '.join(homes)}.")
+        raise AttributeError(f"module 'opgrad' has no attribute {name!r}")

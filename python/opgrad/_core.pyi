@@ -2,7 +2,7 @@
 # mypy: disable-error-code="override"
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import opgrad._typing
 
@@ -81,6 +81,8 @@ class Arithmetic:
 
     def __bool__(self) -> bool: ...
 
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn: ...
+
     def __getitem__(self, key: opgrad._typing.Index, /) -> Var: ...
 
     @property
@@ -109,6 +111,8 @@ class Arithmetic:
     def all(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Var: ...
 
     def reshape(self, *shape: Any) -> Var: ...
+
+    def astype(self, dtype: opgrad._typing.DTypeLike) -> Var: ...
 
 class Size(Arithmetic):
     """
@@ -157,9 +161,9 @@ class Var(Arithmetic):
     def ndim(self) -> int: ...
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[Any, ...]:
         """
-        A size that is known only at run time is -1. To compute with sizes, use size().
+        A size that is known only at run time equals -1, but computes as size(axis) does.
         """
 
     @property
@@ -196,9 +200,9 @@ class Program:
 
     def __init__(self) -> None: ...
 
-    def input(self, name: str, shape: Sequence[int], dtype: opgrad._typing.DTypeLike = 'float32') -> Var:
+    def input(self, name: str, shape: Sequence[int | None], dtype: opgrad._typing.DTypeLike = 'float32') -> Var:
         """
-        A variable that each run feeds. A size of -1 may differ from run to run.
+        A variable that each run feeds. A size of -1 or None may differ from run to run.
         """
 
     def parameter(self, name: str, init: Init | opgrad._typing.ArrayLike, shape: Sequence[int] | None = None, dtype: opgrad._typing.DTypeLike | None = None) -> Var:

@@ -25,7 +25,7 @@ class _Masked:
 
     def places(self, x: Var, axis: int) -> Any:
         size, expected = self.mask.shape[self.axis], x.shape[axis]
-        if size != expected and min(size, expected) >= 0:
+        if size != expected and -1 not in (size, expected):
             raise Error(f"a mask of shape {self.mask.shape} cannot index an axis of {expected}.")
         return ops.nonzero(self.mask)[:, self.axis]
 
@@ -52,7 +52,7 @@ def subscript(x: Any, key: Any) -> Any:
         size = x.shape[axis] if isinstance(x, Var) else -1
         if isinstance(index, _Masked):
             indices[axis] = index.places(x, axis)
-        elif isinstance(index, int) and size >= 0 and not -size <= index < size:
+        elif isinstance(index, int) and size != -1 and not -size <= index < size:
             raise Error(f"index {index} is out of range for an axis of size {size}.")
     if len(indices) > 1 and not all(isinstance(index, int) for index in indices.values()):
         return _gather_together(x, indices)

@@ -36,6 +36,19 @@ Var DeclareState(const Program& program, std::string_view name, const FirstValue
                              values.dtype());
 }
 
+OPGRAD_PYTHON_TYPE(DeclaredShape, "collections.abc.Sequence[int | None]");
+
+Shape ToShape(const DeclaredShape& sizes) {
+  OPGRAD_REQUIRE(PySequence_Check(sizes.ptr()), "a shape is a tuple such as (-1, 3), not ",
+                 KindOf(sizes), ".");
+  const nb::object unknown = nb::module_::import_("opgrad._shape").attr("UnknownSize");
+  Shape shape;
+  for (nb::handle size : sizes) {
+    shape.push_back(size.is_none() || nb::isinstance(size, unknown) ? kUnknown : ToInteger(size));
+  }
+  return shape;
+}
+
 constexpr auto kParameter =
     static_cast<Var (Program::*)(std::string_view, const Shape&, const Init&, DType) const>(
         &Program::Parameter);
@@ -59,13 +72,13 @@ void BindProgramClass(nb::module_& module) {
       .def(nb::init<>())
       .def(
           "input",
-          [](const Program& self, std::string_view name, const Integers& shape,
+          [](const Program& self, std::string_view name, const DeclaredShape& shape,
              const DTypeLike& dtype) {
             const Editing editing(self);
-            return self.Input(name, shape, ToDType(dtype));
+            return self.Input(name, ToShape(shape), ToDType(dtype));
           },
           "name"_a, "shape"_a, "dtype"_a = "float32",
-          "A variable that each run feeds. A size of -1 may differ from run to run.")
+          "A variable that each run feeds. A size of -1 or None may differ from run to run.")
       .def("parameter", &DeclareState<kParameter>, "name"_a, "init"_a, "shape"_a = nb::none(),
            "dtype"_a = nb::none(),
            "State that optimizers train, from its first values or from an Init and a shape. A name "

@@ -31,7 +31,9 @@ class OwnProgram {
   const Program& get() const { return program_; }
   Var Find(nb::handle key) const { return ResolveVar(program_, ToVarRef(key)); }
 
-  Dataset ToDataset(nb::handle arrays) {
+  Dataset ToDataset(nb::handle arrays, std::string_view argument = "data") {
+    OPGRAD_REQUIRE(nb::hasattr(arrays, "keys"), argument,
+                   " must be a dict with the rows of each input, not ", KindOf(arrays), ".");
     Dataset data;
     for (const auto& [key, value] : ToDict(arrays)) {
       data.push_back({Find(key), ToFeed(program_, key, value, owners_).value});
@@ -57,21 +59,24 @@ TrainResult TrainFromPython(const Program& program, const Scope& scope, const Va
                             const std::optional<std::vector<std::string>>& updates,
                             std::string_view backend, int threads, bool check_finite) {
   OwnProgram own(program);
-  TrainOptions options{.epochs = epochs,
-                       .steps = steps,
-                       .batch_size = batch_size,
-                       .shuffle = shuffle,
-                       .validation = validation ? own.ToDataset(*validation) : Dataset(),
-                       .report_steps = report_steps,
-                       .checkpoint = ToPathOrEmpty(checkpoint),
-                       .checkpoint_seconds = checkpoint_seconds,
-                       .checkpoint_steps = checkpoint_steps,
-                       .log = ToPathOrEmpty(log),
-                       .curve = ToPathOrEmpty(curve),
-                       .progress = progress,
-                       .data_parallel = data_parallel,
-                       .updates = updates,
-                       .executor = {ParseBackend(backend), threads, check_finite}};
+  TrainOptions options{
+      .epochs = epochs,
+      .steps = steps,
+      .batch_size = batch_size,
+      .shuffle = shuffle,
+      .validation = validation ? own.ToDataset(*validation, "validation") : Dataset(),
+      .report_steps = report_steps,
+      .checkpoint = ToPathOrEmpty(checkpoint),
+      .checkpoint_seconds = checkpoint_seconds,
+      .checkpoint_steps = checkpoint_steps,
+      .log = ToPathOrEmpty(log),
+      .curve = ToPathOrEmpty(curve),
+      .progress = progress,
+      .data_parallel = data_parallel,
+      .updates = updates,
+      .executor = {ParseBackend(backend), threads, check_finite}};
+  OPGRAD_REQUIRE(!metrics || nb::hasattr(*metrics, "keys"),
+                 "metrics must be a dict from names to variables, not ", KindOf(*metrics), ".");
   for (const auto& [name, metric] : metrics ? ToDict(*metrics) : nb::dict()) {
     options.metrics.emplace(nb::str(name).c_str(), own.Find(metric));
   }

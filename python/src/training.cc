@@ -165,7 +165,8 @@ void BindTraining(nb::module_& module) {
       [](const Var& loss, const OptimizerFunction& optimizer, const std::string& name,
          const std::optional<Vars>& parameters, std::optional<double> max_gradient_norm) {
         const Editing editing(loss);
-        return Minimize(loss, ToOptimizer(optimizer), {name, parameters, max_gradient_norm});
+        return Minimize({loss, Caller()}, ToOptimizer(optimizer),
+                        {name, parameters, max_gradient_norm});
       },
       "loss"_a, "optimizer"_a, nb::kw_only(), "name"_a = "", "parameters"_a = nb::none(),
       "max_gradient_norm"_a = nb::none(),
@@ -177,7 +178,7 @@ void BindTraining(nb::module_& module) {
          const std::string& name, std::optional<double> max_gradient_norm) {
         const Editing editing(ProgramOfAny(parameters));
         return ApplyGradients(parameters, ToVars(gradients), ToOptimizer(optimizer),
-                              {.name = name, .max_gradient_norm = max_gradient_norm});
+                              {.name = name, .max_gradient_norm = max_gradient_norm}, Caller());
       },
       "parameters"_a, "gradients"_a, "optimizer"_a, nb::kw_only(), "name"_a = "",
       "max_gradient_norm"_a = nb::none(), "As minimize, for gradients from anywhere.");

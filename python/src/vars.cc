@@ -73,6 +73,14 @@ nb::handle BindArithmetic(nb::module_& module) {
                  "Use ops.where.");
            })
       .def(
+          "__array__",
+          [](nb::handle, const nb::args&, const nb::kwargs&) {
+            Fail(
+                "a Var has no values until it is fetched from an Executor's run. To compute with "
+                "it, use opgrad.ops in place of NumPy.");
+          },
+          nb::sig("def __array__(self, *args: object, **kwargs: object) -> typing.NoReturn"))
+      .def(
           "__getitem__",
           [](nb::handle self, nb::handle key) {
             return nb::module_::import_("opgrad._indexing").attr("subscript")(self, key);
@@ -111,6 +119,12 @@ void BindArrayMethods(nb::handle type) {
         return OpFunction("reshape")(self, nb::arg("shape") = sizes);
       },
       nb::sig("def reshape(self, *shape: typing.Any) -> Var"));
+  base.def(
+      "astype",
+      [](nb::handle self, nb::handle dtype) {
+        return OpFunction("cast")(self, nb::arg("dtype") = dtype);
+      },
+      nb::arg("dtype"), nb::sig("def astype(self, dtype: opgrad._typing.DTypeLike) -> Var"));
 }
 
 // Between sizes and integers the result is a size. With anything else it is a Var.
@@ -151,6 +165,18 @@ void BindSize(nb::module_& module, nb::handle base) {
   DefineOnSizes(size, {"floordiv", "floor_divide"}, &operator/);
 }
 
+nb::tuple ShapeOf(const Var& var) {
+  nb::list sizes;
+  for (const int64_t size : Shape(var.shape())) {
+    if (size == kUnknown) {
+      sizes.append(nb::module_::import_("opgrad._shape").attr("UnknownSize")(var, sizes.size()));
+    } else {
+      sizes.append(size);
+    }
+  }
+  return nb::tuple(sizes);
+}
+
 }  // namespace
 
 void BindVars(nb::module_& module) {
@@ -164,9 +190,8 @@ void BindVars(nb::module_& module) {
       .def_prop_ro("dtype", [](const Var& self) { return ToNumpy(self.dtype()); })
       .def_prop_ro("ndim", &Var::rank)
       .def_prop_ro(
-          "shape", [](const Var& self) { return nb::tuple(nb::cast(self.shape().vector())); },
-          nb::sig("def shape(self) -> tuple[int, ...]"),
-          "A size that is known only at run time is -1. To compute with sizes, use size().")
+          "shape", &ShapeOf, nb::sig("def shape(self) -> tuple[typing.Any, ...]"),
+          "A size that is known only at run time equals -1, but computes as size(axis) does.")
       .def_prop_rw(
           "stop_gradient", &Var::stop_gradient,
           [](const Var& self, bool stop) {

@@ -213,6 +213,19 @@ def test_the_command_names_a_mistake(data, flags, message):
     assert message in opgrad(f"train model.pbtxt data.npz --epochs=3 {flags}", 1)
 
 
+def test_arrays_without_the_inputs_names_are_listed(data):
+    np.savez("unnamed.npz", *data.values())
+    message = opgrad("run model.pbtxt unnamed.npz", 1)
+    assert "none of the arrays [arr_0, arr_1] has the name of an input: [x]" in message
+
+
+@pytest.mark.parametrize(("name", "value"), [("validation", 0.1), ("metrics", ["loss"])])
+def test_python_names_the_option_that_is_no_dict(data, name, value):
+    program, loss = trainable()
+    with pytest.raises(og.Error, match=f"{name} must be a dict"):
+        og.train(program, og.Scope(), loss, data, **{name: value})
+
+
 def test_check_finite_also_watches_the_validation(data):
     data["x"][7, 2] = np.inf
     np.savez("bad.npz", **data)

@@ -109,6 +109,49 @@ def test_sizes_are_ints_when_known_and_take_the_other_dtype_when_not(program):
     assert_array_equal(og.Executor(program).run({x: np.ones((4, 3))}, [flat])[0], [0.25] * 12)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x / x.shape[0],
+        lambda x: x.shape[0] ** 2 * x.astype("int64") - (1 - x.shape[1]),
+        lambda x: x.reshape(x.shape[1], x.shape[0]),
+        lambda x: x.reshape(x.shape[0] * x.shape[1] // 2, -1),
+        lambda x: x.reshape(x.shape[::-1]),
+        lambda x: x[: x.shape[0], -x.shape[0] :],
+        lambda x: x[x.shape[0] - 1],
+        lambda x: (x == x.shape[0]) | (x.shape[1] < x),
+    ],
+)
+def test_a_shape_computes_with_the_sizes_of_the_run(function):
+    x = np.arange(8.0).reshape(2, 4)
+    assert_array_equal(evaluate(function, x, unknown_sizes=True), function(x))
+
+
+def test_an_unknown_size_declares_an_input_but_is_no_number(program):
+    x = program.input("x", (None, 3))
+    assert str(program.input("y", x.shape).shape) == "(-1, 3)"
+    assert "size_of" not in str(program)
+    with pytest.raises(TypeError):
+        range(x.shape[0])
+    with pytest.raises(og.Error, match="not known until"):
+        bool(x.shape[0] > 1)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind", "message"),
+    [
+        (np.asarray, og.Error, "no values until it is fetched"),
+        (lambda x: og.relu(x), AttributeError, "Use opgrad.ops.relu"),
+        (lambda x: og.ops.dropout(x, 0.5), TypeError, "by keyword: p"),
+        (lambda x: x.program.input("y", 3), og.Error, "a shape is a tuple"),
+        (lambda x: og.minimize(x.sum(), og.Sgd()), og.Error, r"^Minimize at \S*var_test.py"),
+    ],
+)
+def test_a_habit_from_another_library_is_told_the_way_out(program, mistake, kind, message):
+    with pytest.raises(kind, match=message):
+        mistake(program.input("x", (3,)))
+
+
 def test_python_cannot_branch_on_a_var_or_iterate_over_one(program):
     x = program.input("x", (3,))
     with pytest.raises(og.Error, match="where"):

@@ -82,4 +82,9 @@ says 1 'int64 cannot hold' run count.pbtxt n=9223372036854775808 --fetch=n
 says 0 'loss: float32 [] = inf' run "$program" 'x=[[1e30, 1]]' 'y=[0]'
 says 1 'op 3 (square, made at regression.pbtxt:29) gives inf at [0].' \
   run "$program" 'x=[[1e30, 1]]' 'y=[0]' --check_finite
+says 1 'quote a list that has spaces' run "$program" 'x=[[2,' '1]]'
+says 1 'there is no flag --lr. See --help.' train "$program" --lr=1
+says 0 'Usage: opgrad train' help train
+printf '\010\012' >model.onnx
+says 1 'an ONNX model is not a program' run model.onnx
 says 1 'missing.npy' run "$program" x=missing.npy

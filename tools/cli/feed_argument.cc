@@ -64,7 +64,9 @@ Tensor LoadArray(const std::string& text) {
 }
 
 NamedArray ReadArray(const std::string& name, const std::string& text) try {
-  const bool is_json = text.starts_with('[') || json::accept(text);
+  const bool is_json = json::accept(text);
+  OPGRAD_REQUIRE(is_json || !text.starts_with('['), Quoted(text), " is not JSON. Separate numbers ",
+                 "with commas, and quote a list that has spaces, as in x='[1, 2]'.");
   return {name, is_json ? FromJson(json::parse(text)) : LoadArray(text)};
 } catch (...) {
   RethrowAt(StrCat("feed ", Quoted(name)));
@@ -101,6 +103,13 @@ std::vector<Feed> ToFeeds(const Program& program, const std::vector<NamedArray>&
     } catch (...) {
       RethrowAt(StrCat("feed ", Quoted(name)));
     }
+  }
+  if (feeds.empty() && !arrays.empty() && !program.inputs().empty()) {
+    std::vector<std::string> given, wanted;
+    for (const NamedArray& array : arrays) given.push_back(array.name);
+    for (const Var& input : program.inputs()) wanted.push_back(input.name());
+    Fail("none of the arrays [", Join(given), "] has the name of an input: [", Join(wanted),
+         "]. Pair them as in ", wanted[0], "=FILE:", given[0], ".");
   }
   return feeds;
 }

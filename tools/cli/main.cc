@@ -50,8 +50,10 @@ void CheckFlags(const Command& command, const std::vector<std::string_view>& wor
     if (word.size() <= dashes || word[0] != '-' || std::isdigit(uint8_t(word[1])) != 0) continue;
     std::string name(word.substr(dashes, word.find('=') - dashes));
     std::ranges::replace(name, '-', '_');
-    OPGRAD_REQUIRE(std::ranges::count(known, name) > 0, "there is no flag --", name, ".",
-                   Suggest(name, known));
+    if (std::ranges::count(known, name) == 0) {
+      const std::string near = Suggest(name, known);
+      Fail("there is no flag --", name, ".", near.empty() ? " See --help." : near);
+    }
     OPGRAD_REQUIRE(seen.insert(name).second, "--", name,
                    " is given twice. Separate its entries with commas.");
   }
@@ -73,6 +75,10 @@ int Main(int argc, char** argv) {
   const std::vector<std::string> plain(std::min(flags_end + 1, argv + argc), argv + argc);
   argc = static_cast<int>(flags_end - argv);
   const auto is_help = [](std::string_view word) { return word == "--help" || word == "-h"; };
+  if (words.size() > 1 && words[0] == "help" && !is_help(words[1])) {
+    PrintHelp(FindCommand(words[1]));
+    return 0;
+  }
   if (words.empty() || is_help(words[0]) || words[0] == "help") {
     PrintOverview(words.empty() ? stderr : stdout);
     return words.empty() ? 1 : 0;

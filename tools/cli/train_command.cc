@@ -139,7 +139,7 @@ int RunTrain(const Invocation& invocation) {
   options.validation = share ? HoldOut(program, data, *share)
                              : ToFeeds(program, ReadArrays(SplitOutsideBrackets(FLAGS_validation)));
   OPGRAD_REQUIRE(FLAGS_validation.empty() || !options.validation.empty(),
-                 "--validation holds no array for any of the program's inputs.");
+                 "--validation holds no array.");
 
   // Before the optimizer is added, so that its moments start afresh.
   const Scope scope;
