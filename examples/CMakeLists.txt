@@ -13,6 +13,7 @@ if(TARGET fine_tune)
   target_link_libraries(fine_tune PRIVATE opgrad::onnx)
 endif()
 add_subdirectory(custom_operators)
+add_subdirectory(fit)
 
 add_test(NAME example.saving COMMAND saving)
 

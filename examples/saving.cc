@@ -31,6 +31,14 @@ void Load() {
   std::printf("loaded the state after %s\n", metadata.at("note").c_str());
 }
 
+void LoadIntoAnotherModel() try {
+  Program program;
+  Linear(Linear(program.Input("x", {-1, 4}), 1, "fc"), 1, "head");
+  LoadCheckpoint(program, Scope(), "weights.npz");
+} catch (const Error& error) {
+  std::puts(error.what());
+}
+
 }  // namespace
 }  // namespace opgrad
 
@@ -39,6 +47,7 @@ int main() try {
   std::filesystem::current_path("saved");
   opgrad::Save();
   opgrad::Load();
+  opgrad::LoadIntoAnotherModel();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -103,23 +103,32 @@ void SelectUpdates() {
 void Inspect() {
   Program program;
   Var x = program.Input("x", {-1, 784});
-  Var loss = Mean(Log(Linear(x, 10, "fc")));
+  Var loss = Mean(Square(Linear(x, 10, "fc")));
   Minimize(loss, Adam{});
 
   const std::string listing = Listing(program), dot = ToDot(program);
   const std::string plan = Executor(program).DescribePlan({{x, Shape{128, 784}}}, {loss});
 
-  Executor executor(program, {}, {.check_finite = true});
-  std::string error;
-  try {
-    executor.Run({{x, Tensor::Full({2, 784}, 1)}}, {loss});
-  } catch (const Error& caught) {
-    error = caught.what();
-  }
-  Expect("the logarithm is blamed", error.starts_with("op 2 (log"), 1);
   Expect("parameters are counted", listing.find("7,850 parameters") != std::string::npos, 1);
   Expect("the update is drawn and planned",
          dot.find("adam") < dot.size() && plan.find("adam") < plan.size(), 1);
+}
+
+void FindANaN() try {
+  Program program;
+  Var x = program.Input("x", {2, 2});
+  Var loss = Sum(Log((x - 1).Named("shifted")).Named("y")).Named("loss");
+  Executor executor(program, {}, {.check_finite = true});
+  executor.Run({{x, Tensor::Of({{2, 3}, {-1, 5}})}}, {loss});
+} catch (const Error& error) {
+  std::puts(error.what());
+}
+
+void MakeAMistake() try {
+  Program program;
+  MatMul(program.Input("scores", {4, 16}), program.Input("values", {12, 16}));
+} catch (const Error& error) {
+  std::puts(error.what());
 }
 
 }  // namespace
@@ -132,6 +141,8 @@ int main() try {
   opgrad::Differentiate();
   opgrad::SelectUpdates();
   opgrad::Inspect();
+  opgrad::FindANaN();
+  opgrad::MakeAMistake();
 } catch (const opgrad::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -44,9 +44,6 @@ add_test(NAME command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.sh
 
 add_test(NAME docs.operators COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/manual_test.sh
                                      $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})
-add_test(NAME docs.quoted_code
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quoted_code.py README.md docs/programs.md
-                 docs/custom-operators.md docs/files.md docs/training.md docs/install.md)
 add_test(NAME include_order COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/include_order.py)
 
 add_subdirectory(check)

@@ -1,8 +1,10 @@
 #include <cmath>
 
 #include "mesh.h"
+#include "opgrad/framework/testing/gradient_check.h"
 #include "opgrad/framework/testing/gtest/op_test.h"
 #include "opgrad/framework/testing/op_check.h"
+#include "opgrad/opgrad.h"
 
 namespace opgrad::testing {
 namespace {
@@ -15,6 +17,13 @@ OPGRAD_TEST(Mish, HasTheKnownSlopeAtZero) {
       .CheckOutput()
       .CheckGrad()
       .CheckSecondOrder();
+}
+
+TEST(Mish, HasTheRightGradientsInsideAModel) {
+  const Tensor values = Tensor::Of({{0.3, -1.2, 0.8}, {1.5, 0.1, -0.6}});
+  const auto model = [](Var x) { return Dropout(Apply("mish", {Linear(x, 6, "fc")})); };
+  const CheckResult result = CheckBackward(model, {{"x", values}});  // Also checks fc.w and fc.b.
+  EXPECT_TRUE(result) << result;
 }
 
 OPGRAD_TEST(LambertW, InvertsWTimesExpW) {

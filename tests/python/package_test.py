@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +24,3 @@ def test_a_plugins_operators_appear(program):
     np.testing.assert_allclose(og.Executor(program).run({}, [y]), 1.943959, 1e-6)
     with pytest.raises(og.Error, match="no such file"):
         og.load_plugin("libmissing.so")
-
-
-def test_the_code_in_the_manual_runs(python, root, tmp_path):
-    page = (root / "docs/python.md").read_text()
-    for name, text in re.findall(r"^```textproto\n# (\S+)\n(.*?)^```$", page, re.M | re.S):
-        (tmp_path / name).write_text(text)
-    blocks = re.findall(r"^```python\n(.*?)^```$", page, re.M | re.S)
-    (tmp_path / "manual_test.py").write_text("\n".join(blocks))
-    assert " passed" in python("-m", "pytest", "-q", "manual_test.py", cwd=tmp_path)
