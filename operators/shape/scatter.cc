@@ -12,6 +12,43 @@
 namespace opgrad {
 namespace {
 
+// Applies `count` updates to each of `lines` lines of `size` elements.
+template <typename T, typename Merge>
+[[gnu::noinline]] void MergeElements(int64_t lines, int64_t size, const int64_t* index,
+                                     int64_t count, const T* updates, T* out, Merge merge) {
+  const auto place_of = [=](int64_t i) {
+    const int64_t place = index[i];
+    if (__builtin_expect(static_cast<uint64_t>(place) < size, 1)) return place;
+    return place < 0 ? 0 : size - 1;
+  };
+  // Each update of a long line misses the cache, and the processor looks ahead only so far.
+  constexpr int64_t kAhead = 64, kCached = (1 << 20) / sizeof(T);
+  const int64_t prefetching = size > kCached ? std::max<int64_t>(count - kAhead, 0) : 0;
+  // Lines that fit the first-level cache together share the reading of Index.
+  constexpr int64_t kTogether = 4, kShort = 2048 / sizeof(T);
+  for (; size <= kShort && lines >= kTogether; lines -= kTogether) {
+    for (int64_t i = 0; i < count; ++i) {
+      T* const to = out + place_of(i);
+#pragma GCC unroll kTogether
+      for (int64_t j = 0; j < kTogether; ++j)
+        to[j * size] = merge(to[j * size], updates[j * count + i]);
+    }
+    updates += kTogether * count, out += kTogether * size;
+  }
+  for (; lines > 0; --lines, updates += count, out += size) {
+    const auto apply = [=](int64_t i) {
+      const int64_t place = place_of(i);
+      out[place] = merge(out[place], updates[i]);
+    };
+    for (int64_t i = 0; i < prefetching; ++i) {
+      __builtin_prefetch(out + place_of(i + kAhead), 1);
+      apply(i);
+    }
+#pragma GCC unroll 4
+    for (int64_t i = prefetching; i < count; ++i) apply(i);
+  }
+}
+
 // Applies, in order, those of `count` rows of updates whose places lie in [first, end).
 template <typename T, typename Merge>
 void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, const T* updates,
@@ -19,24 +56,6 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
   const auto place_of = [&](int64_t i) {
     return std::max<int64_t>(std::min(index[i], around.size - 1), 0);
   };
-  if (around.inner == 1 && first <= 0 && end >= around.size) {
-    // Each update of a long line misses the cache, and the processor looks ahead only so far.
-    constexpr int64_t kAhead = 64, kCached = (1 << 20) / sizeof(T);
-    int64_t i = 0;
-    for (; around.size > kCached && i + kAhead < count; ++i) {
-      __builtin_prefetch(out + place_of(i + kAhead), 1);
-      out[place_of(i)] = merge(out[place_of(i)], updates[i]);
-    }
-#pragma GCC unroll 4
-    for (; i < count; ++i) {
-      int64_t place = index[i];
-      if (static_cast<uint64_t>(place) >= around.size) [[unlikely]] {
-        place = place_of(i);
-      }
-      out[place] = merge(out[place], updates[i]);
-    }
-    return;
-  }
   if (around.inner == 1) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t place = place_of(i);
@@ -85,7 +104,7 @@ Call BindScatter(const KernelContext& k, Merge merge) {
     const int64_t size = around.size, inner = around.inner;
     const int64_t copied = x.data() == out.data() ? 0 : out.size();
     // Threads that share a block each read all of Index, which long rows or a long copy pay for.
-    const int64_t unit = inner < 8 && index.size() > copied / 32 ? size : 1;
+    const int64_t unit = inner < 8 && index.size() > copied / around.outer / 32 ? size : 1;
     const int64_t units = around.outer * size / unit;
     const int threads =
         static_cast<int>(std::min<int64_t>(PartCount(copied + updates.size(), kCheapGrain), units));
@@ -93,6 +112,10 @@ Call BindScatter(const KernelContext& k, Merge merge) {
       const int64_t begin = PartBegin(units, threads, thread) * unit;
       const int64_t end = PartBegin(units, threads, thread + 1) * unit;
       if (copied > 0) copy.Gather(x.data(), begin * inner, end * inner, &out[begin * inner]);
+      if (inner == 1 && begin % size == 0 && end % size == 0) {
+        return MergeElements((end - begin) / size, size, index.data(), index.size(),
+                             updates.data() + begin / size * index.size(), &out[begin], merge);
+      }
       for (int64_t block = begin / size; block * size < end; ++block) {
         const int64_t first = block * size;
         MergeRows(around, index.data(), index.size(), updates.data() + block * index.size() * inner,

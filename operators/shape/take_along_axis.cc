@@ -81,16 +81,24 @@ class Pairing {
   [[gnu::noinline, gnu::flatten]] static void VisitShare(const Share& share, int64_t size,
                                                          int64_t step, const Index* index,
                                                          Visitor visit) {
+    // Rows may be short, so the walk gives only the start of each matrix of them.
     const auto walk = [&](int64_t x_step, int64_t index_step, int64_t out_step, int64_t jump) {
-      share.walk.ForEachRow(0, share.walk.count(), [&](const Offsets& at, int64_t length) {
-        const int64_t x = share.start[0] + at[0], out = share.start[2] + at[2];
-        const Index* const places = index + share.start[1] + at[1];
+      const auto rows = share.walk.axis(1);
+      const int64_t length = share.walk.row_length();
+      for (int64_t first = 0; first < share.walk.count(); first += rows.size * length) {
+        Offsets at;
+        share.walk.ForEachRow(first, first + 1, [&](const Offsets& start, int64_t) { at = start; });
+        int64_t x = share.start[0] + at[0], out = share.start[2] + at[2];
+        const Index* places = index + share.start[1] + at[1];
+        for (int64_t row = 0; row < rows.size; ++row) {
 #pragma GCC unroll 4
-        for (int64_t i = 0; i < length; ++i) {
-          visit(x + i * x_step + NormalizeIndex(places[i * index_step], size) * jump,
-                out + i * out_step);
+          for (int64_t i = 0; i < length; ++i) {
+            visit(x + i * x_step + NormalizeIndex(places[i * index_step], size) * jump,
+                  out + i * out_step);
+          }
+          x += rows.steps[0], places += rows.steps[1], out += rows.steps[2];
         }
-      });
+      }
     };
     // The usual steps are compiled in.
     const Offsets steps = share.walk.steps();
