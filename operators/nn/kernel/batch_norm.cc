@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 
+#include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/collective/communicator.h"
 #include "opgrad/operators/nn/kernel/channel_sweep.h"
 
@@ -43,6 +45,23 @@ std::optional<ChannelSweep<T>> SweepOf(const KernelContext& k) {
   return ChannelSweep<T>(k, k.shape("X"), k.Int("axis"));
 }
 
+// Calls visit(c) for each channel, in vectors: a small batch can have more channels than rows.
+template <typename Visitor>
+void ForEachChannel(const Settings& s, Visitor visit) {
+  RunWide([visit, channels = s.channels] {
+#pragma omp simd
+    for (int64_t c = 0; c < channels; ++c) visit(c);
+  });
+}
+
+// out = old * kept + batch / divisor * (1 - kept), or only the quotient if there is no old value.
+template <typename T, typename Batch>
+void Blend(const Settings& s, const T* old, double kept, const Batch* batch, double divisor,
+           T* out) {
+  if (old == nullptr) return ForEachChannel(s, [=](int64_t c) { out[c] = batch[c] / divisor; });
+  ForEachChannel(s, [=](int64_t c) { out[c] = kept * old[c] + (1 - kept) * (batch[c] / divisor); });
+}
+
 // Leaves each channel's mean in `mean`, and the sum of squares around it in sweep.products().
 //
 // Sums taken around a point within one deviation of the mean are as accurate as centred ones, so
@@ -54,19 +73,22 @@ void MeasureBatch(const ChannelSweep<T>& sweep, const Settings& s, const T* x, T
   const int64_t sampled = (sweep.rows() + kSampledShare - 1) / kSampledShare;
   std::fill_n(mean, s.channels, 0);
   sweep.Reduce(x, nullptr, mean, sampled);
-  for (int64_t c = 0; c < s.channels; ++c) {
-    if (std::isfinite(sums[c])) mean[c] = sums[c] / (s.count / sweep.rows() * sampled);
-  }
-  bool near = false;
-  for (int pass = 0; pass < kMostPasses && !near; ++pass) {
+  ForEachChannel(s, [=, count = s.count / sweep.rows() * sampled](int64_t c) {
+    const auto guess = static_cast<T>(sums[c] / count);
+    mean[c] = guess - guess == 0 ? guess : 0;
+  });
+  for (int pass = 0; pass < kMostPasses; ++pass) {
     sweep.Reduce(x, nullptr, mean, sweep.rows());
-    near = true;
-    for (int64_t c = 0; c < s.channels; ++c) {
-      const double shift = sums[c] / s.count, excess = sums[c] * shift;
-      if (!std::isinf(mean[c])) mean[c] += shift;
-      squares[c] = std::max(squares[c] - excess, 0.0);
-      if (excess > squares[c]) near = false;
-    }
+    // The sums become what the squares were too large by.
+    ForEachChannel(s, [=, count = s.count](int64_t c) {
+      const double shift = sums[c] / count, excess = sums[c] * shift, rest = squares[c] - excess;
+      const T old = mean[c], moved = static_cast<T>(old + shift);
+      mean[c] = std::abs(old) == std::numeric_limits<T>::infinity() ? old : moved;
+      squares[c] = rest < 0 ? 0 : rest;
+      sums[c] = excess;
+    });
+    const auto near = [](double excess, double rest) { return !(excess > rest); };
+    if (std::equal(sums, sums + s.channels, squares, near)) break;
   }
 }
 
@@ -109,18 +131,22 @@ Call BindBatchNorm(const KernelContext& k) {
     const double count =
         s.ranks == nullptr ? s.count : JoinBatches(s, mean.data(), squares.data(), sums.data());
     const double kept = count == 0 ? 1 : s.kept;
-    for (int64_t c = 0; c < s.channels; ++c) {
-      const auto running = [&](const Buffer<const T>& old, double batch) {
-        return old ? kept * old[c] + (1 - kept) * batch : batch;
-      };
-      if (s.fixed) mean[c] = old_mean[c];
-      const double variance = s.fixed ? old_variance[c] : squares[c] / std::max(count, 1.0);
-      new_mean[c] = s.fixed ? mean[c] : running(old_mean, mean[c]);
-      new_variance[c] = s.fixed ? variance : running(old_variance, squares[c] / s.Divisor(count));
-      inverse_std[c] = 1 / std::sqrt(variance + epsilon);
-      slope[c] = scale ? inverse_std[c] * scale[c] : inverse_std[c];
-      offset[c] = bias ? bias[c] : 0;
+    if (s.fixed) {
+      std::ranges::copy(old_mean, mean.data());
+      std::ranges::copy(old_mean, new_mean.data());
+      std::ranges::copy(old_variance, new_variance.data());
+      std::ranges::copy(old_variance, squares.data());
+    } else {
+      Blend(s, old_mean.data(), kept, mean.data(), 1, new_mean.data());
+      Blend(s, old_variance.data(), kept, squares.data(), s.Divisor(count), new_variance.data());
     }
+    scale ? void(std::ranges::copy(scale, slope.data())) : void(std::ranges::fill(slope, 1));
+    bias ? void(std::ranges::copy(bias, offset.data())) : void(std::ranges::fill(offset, 0));
+    ForEachChannel(s, [epsilon, divisor = s.fixed ? 1 : std::max(count, 1.0), from = squares.data(),
+                       to = inverse_std.data(), gain = slope.data()](int64_t c) {
+      to[c] = 1 / std::sqrt(from[c] / divisor + epsilon);
+      gain[c] *= to[c];
+    });
     if (sweep) sweep->Map(x.data(), nullptr, {mean.data(), slope.data(), offset.data()}, y.data());
   };
 }

@@ -26,7 +26,7 @@ class ChannelSweep {
   void Map(const T* x, const T* w, const ChannelMap<T>& map, T* out) const;
 
  private:
-  static constexpr int64_t kLongRun = 64;
+  static constexpr int64_t kLongRun = 32;
 
   // `values` with one for each column. `place` picks one of four arrays to hold them.
   const T* ByColumn(const T* values, int place) const;
