@@ -4,6 +4,7 @@
     operators.py                              all of them, from Python, in float32
     operators.py 'softmax|norm' --size odd    those whose name or family matches, with every time
     operators.py --cpp                        without Python on either side; first compiles a loop
+    operators.py --size tall --size wide      short rows or few channels, and the opposite
     operators.py --dtype float64
     OPGRAD_MAX_ISA=avx2 operators.py          limits PyTorch alike
 
@@ -24,6 +25,8 @@ from peers import WARM_HEAP
 
 # A case that is this much slower than PyTorch is listed.
 SLOWEST = 1.25
+
+USUAL_SIZES = ("small", "large", "odd")
 
 TORCH_ON_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -77,7 +80,7 @@ def sweep(args: argparse.Namespace) -> Iterator[Result]:
     if missing := {*COUNTERPARTS.TABLE, *COUNTERPARTS.OPTIMIZERS} - timed:
         sys.exit(f"operators_cases.py has no case for {', '.join(sorted(missing))}")
     for family in FAMILIES:
-        for size in args.size or SIZES:
+        for size in args.size or USUAL_SIZES:
             for case in family(SIZES[size]):
                 name = f"{case.op} {case.use}".strip()
                 if args.pattern != family.__name__ and not re.match(args.pattern, name):
@@ -106,7 +109,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("pattern", nargs="?", default="", help="a family, or the start of a name")
-    parser.add_argument("--size", action="append", choices=["small", "large", "odd"])
+    parser.add_argument("--size", action="append", choices=[*USUAL_SIZES, "tall", "wide"])
     parser.add_argument("--dtype", choices=["float32", "float64"], default="float32")
     parser.add_argument("--cpp", action="store_true")
     args = parser.parse_args()
