@@ -34,6 +34,11 @@ def test_a_frozen_weight_is_no_parameter():
     assert [var.name for var in program.parameters()] == ["2"]
 
 
+def test_unfreezing_a_prefix_needs_something_frozen():
+    with pytest.raises(og.Error, match="nothing is frozen"):
+        og.from_onnx(MODEL, unfreeze=[""])
+
+
 def test_what_is_no_model_is_refused(tmp_path):
     with pytest.raises(og.Error, match="a path, bytes or a ModelProto"):
         og.from_onnx(3)

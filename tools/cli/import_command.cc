@@ -9,7 +9,8 @@
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/onnx/onnx.h"
 
-DEFINE_string(freeze, "", "Prefixes of the parameters that are not to be trained.");
+DEFINE_string(freeze, "",
+              "Prefixes of the parameters that are not to be trained. --freeze= is all.");
 DEFINE_string(shapes, "", "Shapes for inputs, as in pixels=-1x3x224x224.");
 DEFINE_string(
     unfreeze, "",
@@ -48,6 +49,7 @@ int RunImport(const Invocation& invocation) {
   OPGRAD_REQUIRE(invocation.arguments.size() == 2,
                  "it takes a MODEL and the PROGRAM to write. See --help.");
   ImportOptions options{.freeze = SplitList(FLAGS_freeze), .unfreeze = SplitList(FLAGS_unfreeze)};
+  if (FlagIsGiven("freeze") && FLAGS_freeze.empty()) options.freeze = {""};
   for (const std::string& entry : SplitList(FLAGS_shapes)) options.shapes.insert(ParseShape(entry));
   const ImportedModel model = ImportOnnx(invocation.arguments[0], options);
   if (!FLAGS_weights_out.empty()) {
@@ -71,7 +73,7 @@ const CommandRegistration kImport({
     .name = "import",
     .arguments = "MODEL PROGRAM",
     .summary = "Writes an ONNX model as a program, with its weights as the initial values.",
-    .example = "opgrad import model.onnx model.pb --freeze=encoder.",
+    .example = "opgrad import model.onnx model.pb --freeze= --unfreeze=head.",
     .flags = {"freeze", "shapes", "unfreeze", "weights_out"},
     .run = RunImport,
 });

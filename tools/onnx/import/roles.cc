@@ -149,6 +149,11 @@ std::vector<Role> AssignRoles(const GraphDef& graph, const ImportOptions& option
                      Quoted(prefix), ".", Suggest(prefix, floats));
     }
   }
+  for (const std::string& prefix : options.unfreeze) {
+    OPGRAD_REQUIRE(!options.freeze.empty() || std::ranges::count(floats, prefix) > 0,
+                   "nothing is frozen, so unfreezing ", Quoted(prefix), " has no effect. To train ",
+                   "only that, also freeze the empty prefix, as --freeze= does.");
+  }
   return roles;
 }
 
