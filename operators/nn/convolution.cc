@@ -5,6 +5,7 @@
 
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/operators/nn/conv_geometry.h"
+#include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
 namespace {
@@ -65,10 +66,33 @@ Vars Gradients(const GradContext& op, ConvResult result) {
   return {result == kX ? dy() : dx(), result == kW ? dy() : dw()};
 }
 
-// The three passes of one layer choose alike. Vectors run along the channels, so few do not suit.
+// Vectors run along the channels of channels-last images, so fewer than this do not suit.
+constexpr int64_t kManyChannels = 16;
+
+// At a stride of 1, the gradient of X is a convolution with the filters turned around. With few
+// channels, its windows are much cheaper to read than overlapping ones are to add to.
+Var TurnFiltersAround(const OpContext& op, Var y, Var w) {
+  const ConvGeometry g = ConvGeometry::Of(op, kX);
+  if (!g.x.channels_last || g.groups > 1 || std::max(g.w[0], g.w[1]) >= kManyChannels) return {};
+  ConvOptions options = ConvOptionsOf(op);
+  options.padding.assign(2 * g.window.axes, 0);
+  std::vector<int64_t> spatial, order = {1, 0};
+  for (int i = 0; i < g.window.axes; ++i) {
+    const WindowAxis& a = g.window.axis(i);
+    if (a.stride > 1 || std::max(a.before, a.after) >= a.extent() || a.extent() > a.input)
+      return {};
+    options.padding[i] = a.extent() - 1 - a.before;
+    options.padding[g.window.axes + i] = a.extent() - 1 - a.after;
+    spatial.push_back(order.emplace_back(2 + i));
+  }
+  const std::vector<int64_t> backward(spatial.size(), -1);
+  const Var turned = Slice(w, spatial, ToSizes(backward), Sizes(spatial.size(), -kEnd), backward);
+  return functional::Convolution(y, Transpose(turned, order), options);
+}
+
+// The three passes of one layer choose alike.
 template <ConvResult kResult>
 Attrs ChooseLayout(const OpInfo& op, bool arriving) {
-  constexpr int64_t kManyChannels = 16;
   return ToChannelsLast(op, arriving || ConvGeometry::Of(op, kResult).y.channels >= kManyChannels);
 }
 
@@ -106,6 +130,7 @@ OPGRAD_REGISTER_OP(convolution_input_gradient)
     .Input("W")
     .SizesAttr("size", "Size", "X's spatial sizes.")
     .With(Primitive<kX>)
+    .Rewrite(TurnFiltersAround)
     .Example({{"Y", {{{1.0, 2.0}}}}, {"W", {{{10.0, 1.0}}}}}, {{"Out", {{{10.0, 21.0, 2.0}}}}},
              {{"size", 3}})
     .Sample({{"Y", Draw({2, 6, 3, 2})}, {"W", Draw({6, 8, 3, 2})}},

@@ -63,8 +63,9 @@ Call BindConvolution(const KernelContext& k, ConvResult result) {
     return BindPatchConvolution<T>(k, g);
   }
   // oneDNN rounds channels up to whole vectors, which a picture's few would leave mostly empty.
+  // Unfolding has nothing better to offer where they come last.
   constexpr int64_t kFewChannels = 4;
-  if (std::is_same_v<T, float> && g.x.channels > kFewChannels) {
+  if (std::is_same_v<T, float> && (g.x.channels > kFewChannels || g.x.channels_last)) {
     if (Call call = BindOneDnnConvolution(k, g)) return call;
   }
   return BindUnfoldedConvolution<T>(k, g);
