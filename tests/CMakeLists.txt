@@ -37,7 +37,8 @@ add_executable(ulp_sweep EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/bench/ulp_
 target_link_libraries(ulp_sweep PRIVATE opgrad::opgrad fmt::fmt gflags)
 
 add_executable(peak ${PROJECT_SOURCE_DIR}/tools/bench/peak.cc)
-target_link_libraries(peak PRIVATE opgrad::opgrad hwy::hwy)
+target_link_libraries(peak PRIVATE opgrad::opgrad)
+_opgrad_use_highway(peak)
 
 add_test(NAME command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/command_test.sh
                               $<TARGET_FILE:opgrad_cli> ${PROJECT_SOURCE_DIR})

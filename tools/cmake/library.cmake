@@ -40,6 +40,20 @@ function(_opgrad_add_library name alias)
     LINKER:--no-undefined LINKER:--version-script=${OPGRAD_EXPORTS} LINKER:-z,nodelete)
 endfunction()
 
+function(_opgrad_use_highway target)
+  # Every Highway target compiles each vector loop once more. Keep AVX-512, AVX2, NEON and the
+  # baseline; Highway gives better targets lower bits, so the differences name whole ranges.
+  target_compile_definitions(${target} PRIVATE
+    "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|(HWY_NEON-(2LL<<HWY_HIGHEST_TARGET_BIT_X86)))")
+  # Highway's NEON functions ask for this extension, and GCC will not inline them into implicit
+  # constructors that lack it. No kernel uses its instructions.
+  set(OPGRAD_AARCH64_FLAG -march=armv8-a+crypto CACHE STRING "The architecture on aarch64")
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    target_compile_options(${target} PRIVATE ${OPGRAD_AARCH64_FLAG})
+  endif()
+  target_link_libraries(${target} PRIVATE hwy::hwy)
+endfunction()
+
 opgrad_compile_proto(framework framework_proto)
 _opgrad_add_library(opgrad opgrad ${sources} ${framework_proto})
 add_dependencies(opgrad opgrad_generated)
@@ -48,13 +62,10 @@ target_compile_features(opgrad PUBLIC cxx_std_20)
 target_compile_options(opgrad PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
 # GCC's -O2 alone vectorises only loops of a known length.
 target_compile_options(opgrad PRIVATE -ftree-vectorize)
-# Every Highway target compiles each vector loop once more. Keep AVX-512, AVX2, NEON and the
-# baseline; Highway gives better targets lower bits, so the differences name whole ranges.
-target_compile_definitions(opgrad PRIVATE
-  "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|(HWY_NEON-(2LL<<HWY_HIGHEST_TARGET_BIT_X86)))")
+_opgrad_use_highway(opgrad)
 target_include_directories(opgrad PUBLIC $<BUILD_INTERFACE:${OPGRAD_INCLUDE_DIR}>)
 target_link_libraries(opgrad
   PUBLIC protobuf::libprotobuf
-  PRIVATE fmt::fmt glog::glog hwy::hwy DNNL::dnnl OpenMP::OpenMP_CXX PkgConfig::sleef ZLIB::ZLIB
+  PRIVATE fmt::fmt glog::glog DNNL::dnnl OpenMP::OpenMP_CXX PkgConfig::sleef ZLIB::ZLIB
           PkgConfig::libzip nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_link_options(opgrad PRIVATE LINKER:-Bsymbolic-functions)
