@@ -2,7 +2,7 @@
 // take the ids and data_norm the numbers. The clicks are drawn from known probabilities, so the
 // model is measured against the best that any model could do.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gflags/gflags.h>
 
 #include <algorithm>

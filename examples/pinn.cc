@@ -5,7 +5,7 @@
 // The loss holds second derivatives of the network, so training needs third ones. The network never
 // sees the solution, sin(pi x) sin(2 pi y), which only scores it at the end.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gflags/gflags.h>
 
 #include <numbers>

@@ -1,6 +1,6 @@
 // A small causal transformer that learns a text byte by byte, and then continues a prompt.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gflags/gflags.h>
 
 #include <cmath>

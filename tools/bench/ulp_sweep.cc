@@ -4,7 +4,7 @@
 //
 //   ulp_sweep [--stride=N] [--samples=N] [FUNCTION...]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gflags/gflags.h>
 
 #include <chrono>

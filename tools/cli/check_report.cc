@@ -1,6 +1,6 @@
 #include "opgrad/tools/cli/check_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

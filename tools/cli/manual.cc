@@ -1,6 +1,6 @@
 #include "opgrad/tools/cli/manual.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

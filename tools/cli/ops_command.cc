@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "opgrad/framework/io/text_format.h"
 #include "opgrad/framework/registry/registry.h"
