@@ -4,25 +4,25 @@
 
 #include "opgrad/opgrad.h"
 
-using namespace opgrad;
+namespace og = opgrad;
 
 int main() try {
-  const Tensor times = Tensor::Of({0, 1, 2, 3, 4});
-  const Tensor heights = Tensor::Of({3.0, 1.82, 1.1, 0.67, 0.41});
+  const og::Tensor times = og::Tensor::Of({0, 1, 2, 3, 4});
+  const og::Tensor heights = og::Tensor::Of({3.0, 1.82, 1.1, 0.67, 0.41});
 
-  Program program;                   // Describes the work, and computes nothing.
-  Var t = program.Input("t", {-1});  // -1: known at run time
-  Var y = program.Input("y", {-1});
-  Var a = program.Parameter("a", Tensor::Of(1));
-  Var k = program.Parameter("k", Tensor::Of(1));
-  Var loss = Mean(Square(a * Exp(-k * t) - y));
-  Minimize(loss, Adam{.learning_rate = 0.05});  // Appends the gradients and the update.
+  og::Program program;                   // Describes the work, and computes nothing.
+  og::Var t = program.Input("t", {-1});  // -1: known at run time
+  og::Var y = program.Input("y", {-1});
+  og::Var a = program.Parameter("a", og::Tensor::Of(1));
+  og::Var k = program.Parameter("k", og::Tensor::Of(1));
+  og::Var loss = og::Mean(og::Square(a * og::Exp(-k * t) - y));
+  og::Minimize(loss, og::Adam{.learning_rate = 0.05});  // Appends the gradients and the update.
 
-  Scope scope;  // Holds the values of a and k.
-  Executor executor(program, scope);
+  og::Scope scope;  // Holds the values of a and k.
+  og::Executor executor(program, scope);
   for (int step = 0; step < 500; ++step) executor.Run({{t, times}, {y, heights}});
   std::printf("a = %.1f, k = %.1f\n", scope.Get("a").item(), scope.Get("k").item());
-} catch (const Error& error) {
+} catch (const og::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }
