@@ -54,13 +54,17 @@ check_fetch() {
   git init --quiet --bare --initial-branch=main opgrad.git
   local git=(git --git-dir=opgrad.git --work-tree="$checkout" -c user.name=test -c user.email=)
   "${git[@]}" add --all -- :/
+  # With Make, and with the build folder inside the clone as it is in a checkout, ccache already has
+  # the library's objects.
+  "${git[@]}" update-index --add --cacheinfo "100644,$("${git[@]}" hash-object -w /dev/null),build/empty"
+  mkdir -p fetched/opgrad-src/build
+  ln -s opgrad-src/build fetched/opgrad-build
   "${git[@]}" commit --quiet --no-gpg-sign --no-verify --message=Snapshot
-  # With Make, and with the folders laid out as in a checkout, ccache has the library's objects.
   if command -v ccache >/dev/null; then
     export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD
   fi
   check_project -G "Unix Makefiles" -DURL="file://$PWD/opgrad.git" -DOPGRAD_ONNX=OFF \
-    -DFOLDERS="SOURCE_DIR;$PWD/opgrad;BINARY_DIR;$PWD/opgrad/build"
+    -DFETCHCONTENT_BASE_DIR="$PWD/fetched"
 }
 
 # Installing it would need root, so it is unpacked, and dpkg is asked if its needs are met.

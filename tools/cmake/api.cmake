@@ -14,6 +14,7 @@ set(entry_points
   framework/core/limits.h
   framework/graph/descs.h
   framework/graph/op.h
+  framework/io/operator_file.h
   framework/testing/gradient_check.h
   framework/testing/gtest/main.cc
   framework/testing/gtest/op_test.h

@@ -6,7 +6,7 @@ enable_testing()
 
 if(URL)
   include(FetchContent)
-  FetchContent_Declare(opgrad GIT_REPOSITORY ${URL} GIT_TAG main ${FOLDERS})
+  FetchContent_Declare(opgrad GIT_REPOSITORY ${URL} GIT_TAG main)
   FetchContent_MakeAvailable(opgrad)
 else()
   find_package(opgrad 0.1 REQUIRED)
