@@ -6,6 +6,7 @@
 
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/io/file.h"
+#include "opgrad/framework/io/log_silencer.h"
 #include "opgrad/tests/fuzz/exercise.h"
 #include "opgrad/tests/fuzz/fuzz.h"
 #include "opgrad/tests/fuzz/message_mutator.h"
@@ -127,7 +128,7 @@ std::vector<std::string> Seeds() {
 extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most, unsigned seed) {
   opgrad::fuzz::Dice dice(seed);
   onnx::ModelProto model;
-  const google::protobuf::LogSilencer silence;
+  const opgrad::LogSilencer silence;
   if (dice.OneIn(20) || !model.ParseFromArray(data, static_cast<int>(size))) {
     return LLVMFuzzerMutate(data, size, most);
   }

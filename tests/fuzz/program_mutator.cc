@@ -3,6 +3,7 @@
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/graph/attr_descs.h"
 #include "opgrad/framework/graph/graph.h"
+#include "opgrad/framework/io/log_silencer.h"
 #include "opgrad/framework/registry/registry.h"
 #include "opgrad/tests/fuzz/message_mutator.h"
 #include "opgrad/tests/fuzz/program_seeds.h"
@@ -105,7 +106,7 @@ void Mutate(ProgramDesc& desc, Dice& dice) {
 extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most, unsigned seed) {
   opgrad::fuzz::Dice dice(seed);
   opgrad::ProgramDesc desc;
-  const google::protobuf::LogSilencer silence;
+  const opgrad::LogSilencer silence;
   if (dice.OneIn(20) || !desc.ParseFromArray(data, static_cast<int>(size))) {
     return LLVMFuzzerMutate(data, size, most);
   }

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/io/log_silencer.h"
 #include "opgrad/framework/io/open_file.h"
 #include "opgrad/tools/onnx/read_tensor.h"
 
@@ -19,7 +20,7 @@ constexpr int kFunctionOverload = 13;
 
 template <typename Message>
 void Parse(std::string_view bytes, const char* what, Message& message) {
-  const google::protobuf::LogSilencer silence;
+  const LogSilencer silence;
   OPGRAD_REQUIRE(!bytes.starts_with("version https://git-lfs"),
                  "it is a Git LFS pointer, not the file itself. Run `git lfs pull`.");
   OPGRAD_REQUIRE(bytes.size() <= INT_MAX && message.ParseFromArray(bytes.data(), bytes.size()),
@@ -31,7 +32,7 @@ template <typename Message>
 std::vector<std::string> LaterField(const Message& message, int number) {
   google::protobuf::UnknownFieldSet fields;
   if constexpr (std::is_same_v<decltype(message.unknown_fields()), const std::string&>) {
-    fields.ParseFromString(message.unknown_fields());
+    static_cast<void>(fields.ParseFromString(message.unknown_fields()));  // Read once already.
   } else {
     fields.MergeFrom(message.unknown_fields());
   }
