@@ -144,8 +144,9 @@ void PlanRunner::Execute(Entry& entry, const Request& request, std::vector<Tenso
   for (const Plan::Binding& binding : plan.in_results) Point(binding, results[binding.at]);
 
   for (const auto& form : entry.prepared) form->Refresh();
-  for (int64_t* version : entry.versions) ++*version;
   RunSteps(plan.steps, machine.times);
+  // Only now, since a kernel may run another executor that prepares the old values.
+  for (int64_t* version : entry.versions) ++*version;
 
   for (const auto& [index, place] : detours) {
     place.CopyFrom(results[index]);

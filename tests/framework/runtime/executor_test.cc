@@ -1,5 +1,6 @@
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
 #include "opgrad/operators/shape/shape.h"
@@ -215,6 +216,17 @@ TEST_P(Running, AKernelMayReadTheScopeOfItsRunButNotChangeIt) {
     EXPECT_THAT(outer.Run({}, {y}, options)[0], Holds(9));
   }
   EXPECT_THAT(scope_.Get("w"), Holds(9));
+}
+
+TEST_P(Running, AWeightThatWasPackedInsideARunFollowsThatRunsUpdate) {
+  const Var w = program_.State("w", {100, 100}, Init::Constant(1));
+  const Var x = program_.State("x", {8, 100}, Init::Constant(1)), y = Mean(MatMul(x, w));
+  Assign(w, Apply("call_host", {w}));
+  Executor outer = MakeExecutor(), inner = MakeExecutor();
+  std::function<double()> predict = [&] { return inner.Run({}, {y}, Updates({}))[0].item(); };
+  outer.Bind("function", predict);
+  outer.Run({});
+  EXPECT_EQ(predict(), 100 * 101);
 }
 
 TEST_P(Running, CompositesWithImpureBodiesAreNotMergedBehindACut) {
