@@ -132,8 +132,10 @@ OPGRAD_REGISTER_OP(batch_norm)
     .Invalid({{"X", Draw({4, 3})}, {"Scale", Draw({4})}}, {}, "one value for each channel")
     .Invalid({{"X", Draw({4, 3})}, {"Mean", Draw({3})}}, {}, "both Mean and Variance");
 
+// Impure, since with sync_stats it must join the other ranks even if all its results are empty.
 OPGRAD_REGISTER_OP(batch_norm_grad)
     .Body(GradientOfBody)
+    .Impure()
     .FastKernel([]<typename T>(const KernelContext& k) { return BindBatchNormGrad<T>(k); });
 
 }  // namespace opgrad

@@ -101,5 +101,34 @@ TEST(NormLayers, GroupAndInstanceNormReachTheFusedKernels) {
   }
 }
 
+// One of two ranks, whose partner adds nothing.
+struct CountingRanks final : Communicator {
+  int rank() const override { return 0; }
+  int size() const override { return 2; }
+  int threads() const override { return 0; }
+  void Sum(const Tensor& values) override { sizes.push_back(values.count()); }
+  Ticket StartSum(const Tensor& values) override { return Sum(values), 0; }
+  void Finish(Ticket) override {}
+  void Gather(const Tensor&, std::span<const int64_t>, const Tensor&) override {}
+  void Broadcast(const Tensor&, int) override {}
+  void Abandon(const std::string&) noexcept override {}
+
+  std::vector<int64_t> sizes;  // Of its sums.
+};
+
+TEST_P(NormTest, ARankWithoutRowsJoinsEverySumOfABareBatchNorm) {
+  const Var x = program_.Input("x", {-1, 3});
+  const Var y = functional::BatchNorm(x, {}, {}, {}, {}, {.sync_stats = true}).y;
+  const Var dx = Grad(Sum(Exp(y)), {x})[0];
+  const auto sums_for = [&](int64_t rows) {
+    CountingRanks ranks;
+    const UseCommunicator chosen(ranks);
+    MakeExecutor().Run({{x, Tensor::Full({rows, 3}, 1)}}, {dx});
+    return ranks.sizes;
+  };
+  EXPECT_THAT(sums_for(2), ::testing::SizeIs(::testing::Gt(2)));
+  EXPECT_EQ(sums_for(0), sums_for(2));
+}
+
 }  // namespace
 }  // namespace opgrad
