@@ -1,21 +1,28 @@
 #include "opgrad/operators/train/layer_builder.h"
 
+#include <cmath>
+
 namespace opgrad {
 
-LayerBuilder::LayerBuilder(std::string_view kind, const Operand& x, std::string_view name)
+LayerBuilder::LayerBuilder(std::string_view kind, const Operand& x, std::string_view name,
+                           std::optional<DType> dtype)
     : site_(x),
-      x_(x.var()),
-      transaction_(x_.graph()),
-      name_(name.empty() ? x_.program().FreshName(kind) : std::string(name)),
+      program_(x.var().program()),
+      dtype_(dtype.value_or(x.var().dtype())),
+      transaction_(program_.graph()),
+      name_(name.empty() ? program_.FreshName(kind) : std::string(name)),
       place_(StrCat(x.at(), ": the ", kind, " layer ", Quoted(name_))) {
-  OPGRAD_REQUIRE(IsFloat(x_.dtype()), place_, " needs floats, but ", Quoted(x_.name()), " is ",
-                 x_.dtype(), ". Cast it.");
+  OPGRAD_REQUIRE(dtype || IsFloat(dtype_), place_, " needs floats, but ", Quoted(x.var().name()),
+                 " is ", dtype_, ". Cast it.");
 }
 
-std::string LayerBuilder::Name(std::string_view part) const { return StrCat(name_, ".", part); }
-
 Var LayerBuilder::Parameter(std::string_view part, const Shape& shape, const Init& init) const {
-  return x_.program().Parameter(Name(part), shape, init, x_.dtype());
+  return program_.Parameter(StrCat(name_, ".", part), shape, init, dtype_);
+}
+
+Var LayerBuilder::State(std::string_view part, const Shape& shape, const Init& init,
+                        std::optional<DType> dtype) const {
+  return program_.State(StrCat(name_, ".", part), shape, init, dtype.value_or(dtype_));
 }
 
 int64_t LayerBuilder::KnownSize(const Var& var, int64_t axis) const {
@@ -23,6 +30,11 @@ int64_t LayerBuilder::KnownSize(const Var& var, int64_t axis) const {
                  " needs a known size along axis ", axis, ", but ", Quoted(var.name()), " is ",
                  var.shape(), ".");
   return var.shape()[axis];
+}
+
+Init WithinFanIn(int64_t fan_in) {
+  const double bound = fan_in == 0 ? 0 : 1 / std::sqrt(fan_in);
+  return Init::Uniform(-bound, bound);
 }
 
 }  // namespace opgrad

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,14 +13,14 @@ namespace opgrad {
 // Finish is called, everything added to the program is taken back.
 class LayerBuilder {
  public:
-  // `kind` is the stem of a fresh name. `x` must be a float.
-  LayerBuilder(std::string_view kind, const Operand& x, std::string_view name);
+  // `kind` is the stem of a fresh name. The layer has `dtype`, or else x's, which must be a float.
+  LayerBuilder(std::string_view kind, const Operand& x, std::string_view name,
+               std::optional<DType> dtype = {});
 
-  // `<name>.<part>`
-  std::string Name(std::string_view part) const;
-
-  // The parameter `<name>.<part>`, in x's dtype.
+  // The parameter, or the other state, `<name>.<part>`. By default it has the layer's dtype.
   Var Parameter(std::string_view part, const Shape& shape, const Init& init) const;
+  Var State(std::string_view part, const Shape& shape, const Init& init,
+            std::optional<DType> dtype = {}) const;
 
   // The size of an axis of `var`, which a parameter's shape depends on. An Error unless known.
   int64_t KnownSize(const Var& var, int64_t axis) const;
@@ -35,9 +36,16 @@ class LayerBuilder {
 
  private:
   CallSite site_;
-  Var x_;
+  Program program_;
+  DType dtype_;
   Graph::Transaction transaction_;
   std::string name_, place_;
 };
+
+// The update that moves a norm's running statistics.
+inline constexpr std::string_view kStatisticsUpdate = "statistics";
+
+// Uniform within 1 / sqrt(fan_in), as PyTorch's layers start.
+Init WithinFanIn(int64_t fan_in);
 
 }  // namespace opgrad

@@ -1,7 +1,5 @@
 #include "opgrad/operators/train/recurrent_layers.h"
 
-#include <cmath>
-
 #include "opgrad/operators/train/layer_builder.h"
 
 namespace opgrad {
@@ -10,7 +8,7 @@ namespace {
 RecurrentWeights MakeWeights(const LayerBuilder& layer, const Var& x, int64_t size, int64_t gates) {
   OPGRAD_REQUIRE(size > 0, layer.place(), " has a size of ", size, "; it must be positive.");
   const int64_t width = MultiplySizes(gates, size);
-  const Init init = Init::Uniform(-1 / std::sqrt(size), 1 / std::sqrt(size));
+  const Init init = WithinFanIn(size);
   return {layer.Parameter("input.w", {layer.KnownSize(x, -1), width}, init),
           layer.Parameter("hidden.w", {size, width}, init),
           layer.Parameter("input.b", {width}, init), layer.Parameter("hidden.b", {width}, init)};

@@ -201,7 +201,7 @@ TEST_P(OptimizerTest, LinearMapsTheLastAxis) {
   EXPECT_THAT(Eval(y).ToVector(), ElementsAre(12.5, 34.5));
   EXPECT_EQ(Linear(x, 5, "", {.bias = false}).shape(), Shape({-1, 1, 5}));
   EXPECT_EQ(program_.parameters("linear").size(), 1);
-  EXPECT_ERROR(Linear(program_.Input("open", {2, -1}), 3), "last size is known");
+  EXPECT_ERROR(Linear(program_.Input("open", {2, -1}), 3), "needs a known size along axis -1");
 }
 
 TEST(OptimizerPlanTest, UpdatesParametersAndMomentsInPlace) {
