@@ -14,4 +14,15 @@ std::string Printable(std::string_view text) {
   return line;
 }
 
+std::string XmlText(std::string_view text) {
+  std::string xml;
+  while (true) {
+    const size_t at = text.find_first_of("<>&\"'\n\r\t");
+    xml += Printable(text.substr(0, at));
+    if (at == std::string_view::npos) return xml;
+    xml += StrCat("&#", int{text[at]}, ";");
+    text.remove_prefix(at + 1);
+  }
+}
+
 }  // namespace opgrad

@@ -9,4 +9,7 @@ namespace opgrad {
 // all else stays as it is.
 std::string Printable(std::string_view text);
 
+// Printable for XML, in an attribute or between tags. Tabs and line breaks are kept.
+std::string XmlText(std::string_view text);
+
 }  // namespace opgrad

@@ -15,8 +15,6 @@ Window Window::Narrow(int axis, int64_t first, int64_t count, int64_t step) cons
   return part;
 }
 
-// A place in the packed copy is a number with a digit for each axis of this. If walking `part`
-// never carries from one digit to the next, each of its strides is a fixed move along those axes.
 Window Window::Transposed(const std::vector<int64_t>& order) const {
   Window result = *this;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -26,6 +24,8 @@ Window Window::Transposed(const std::vector<int64_t>& order) const {
   return result;
 }
 
+// A place in the packed copy is a number with a digit for each axis of this. If walking `part`
+// never carries from one digit to the next, each of its strides is a fixed move along those axes.
 std::optional<Window> Window::Through(const Window& part) const {
   const StridedWalk<1> walk(shape, {strides});
   int64_t lowest[kMaxRank], highest[kMaxRank];

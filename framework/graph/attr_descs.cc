@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/core/non_finite.h"
 
 namespace opgrad {
 namespace {
@@ -15,11 +15,6 @@ static_assert(std::endian::native == std::endian::little, "TensorDesc.data is co
 
 // Larger tensors are written as bytes.
 constexpr int64_t kMostElementsAsText = 64;
-
-// Text has one spelling for all NaNs, so their signs and payloads survive only as bytes.
-bool HasNan(const Tensor& tensor) {
-  return std::ranges::any_of(tensor.ToVector(), [](double value) { return std::isnan(value); });
-}
 
 Attribute ValueOf(const OpDesc::Attr& desc) {
   OPGRAD_REQUIRE(desc.arguments().empty(), "only in an operator's body can it have arguments.");
@@ -66,6 +61,7 @@ TensorDesc ToDesc(const Tensor& tensor) {
   TensorDesc desc;
   desc.set_dtype(ToDesc(tensor.dtype()));
   desc.mutable_shape()->Add(tensor.shape().begin(), tensor.shape().end());
+  // Text has one spelling for all NaNs, so their signs and payloads survive only as bytes.
   if (tensor.count() > kMostElementsAsText || HasNan(tensor)) {
     desc.set_data(static_cast<const char*>(tensor.Packed().raw_data()), tensor.bytes());
   } else if (IsFloat(tensor.dtype())) {

@@ -171,7 +171,7 @@ int64_t PanelWidth(DType dtype) { return product::TileShapeFor(dtype).columns; }
 
 std::optional<Preparation> PackingOfB(const ProductSpec& spec) {
   if (!product::RepaysPackingB(spec)) return std::nullopt;
-  const int64_t columns = product::RoundUp(spec.n, PanelWidth(spec.dtype));
+  const int64_t columns = RoundUp(spec.n, PanelWidth(spec.dtype));
   return Preparation{StrCat("panels of ", Shape{spec.k, spec.n}, " ", spec.b.row_stride, " ",
                             spec.b.column_stride),
                      MultiplySizes(columns, spec.k * SizeOf(spec.dtype)),

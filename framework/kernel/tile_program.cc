@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 
 namespace opgrad {
@@ -22,7 +23,7 @@ constexpr int64_t kCachedBytes = 32 << 20;
 // Parts begin at multiples of this, so that two threads never write one cache line.
 constexpr int64_t kPartUnit = 64;
 
-int64_t Aligned(int64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+int64_t Aligned(int64_t bytes) { return RoundUp(bytes, kAlignment); }
 
 }  // namespace
 
@@ -142,7 +143,7 @@ int64_t TileProgram::LayOutScratch() {
 }
 
 void TileProgram::Run(ThreadMemory scratch) {
-  const int64_t units = (count_ + kPartUnit - 1) / kPartUnit;
+  const int64_t units = DivideUp(count_, kPartUnit);
   Begin();
   ParallelParts(parts_, [&](int part) {
     const int64_t begin = PartBegin(units, parts_, part) * kPartUnit;

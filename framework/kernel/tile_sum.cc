@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "opgrad/framework/core/convert.h"
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/tensor.h"
 #include "opgrad/framework/kernel/vector_math.h"
 
@@ -30,7 +31,7 @@ TileSum::TileSum(DType dtype, SumLayout layout)
     : dtype_(dtype),
       period_(layout.period),
       run_(layout.run),
-      width_(run_ > 1 ? period_ : (kLeastWidth + period_ - 1) / period_ * period_),
+      width_(run_ > 1 ? period_ : RoundUp(kLeastWidth, period_)),
       add_(vectorized::Add(dtype)),
       add_runs_(FindRunSumLoop(dtype)) {}
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "opgrad/framework/core/non_finite.h"
 #include "opgrad/framework/graph/shortcut.h"
 #include "opgrad/framework/runtime/non_finite_trail.h"
 

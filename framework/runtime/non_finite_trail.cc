@@ -8,22 +8,11 @@
 #include <optional>
 #include <ranges>
 
+#include "opgrad/framework/core/non_finite.h"
 #include "opgrad/framework/graph/body.h"
 
 namespace opgrad {
 namespace {
-
-// No early exit, so that the loop is vectorised.
-template <typename Predicate>
-bool AnyFloat(const Tensor& tensor, Predicate holds) {
-  if (!IsFloat(tensor.dtype())) return false;
-  const Tensor packed = tensor.Packed();
-  int found = 0;
-  VisitDType<kFloats>(tensor.dtype(), [&]<typename T>() {
-    for (T value : std::span(packed.data<T>(), packed.count())) found |= holds(value);
-  });
-  return found != 0;
-}
 
 double ElementOf(const Tensor& packed, int64_t element) {
   double value = 0;
@@ -41,10 +30,6 @@ int64_t SourceOf(int64_t element, const Shape& from, const Shape& to) {
     stride *= from[-back];
   }
   return source;
-}
-
-bool HasInfinity(const Tensor& tensor) {
-  return AnyFloat(tensor, [](auto value) { return std::isinf(value); });
 }
 
 bool StartsInfinite(const Init& init) {
@@ -117,14 +102,6 @@ std::string PlaceOfWriter(const Graph& graph, VarId var) {
 }
 
 }  // namespace
-
-bool HasNonFinite(const Tensor& tensor) {
-  return AnyFloat(tensor, [](auto value) { return !std::isfinite(value); });
-}
-
-bool HasNan(const Tensor& tensor) {
-  return AnyFloat(tensor, [](auto value) { return std::isnan(value); });
-}
 
 NonFiniteTrail::NonFiniteTrail(const Graph& graph, std::vector<Tensor> values,
                                std::vector<bool> fed)

@@ -7,10 +7,6 @@
 
 namespace opgrad {
 
-// False for a tensor of integers or bools.
-bool HasNonFinite(const Tensor& tensor);
-bool HasNan(const Tensor& tensor);
-
 // Where each NaN and infinity among the values of one run began. It follows single elements through
 // elementwise ops, and whole tensors through the rest.
 class NonFiniteTrail {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/tensor.h"
 
@@ -85,7 +86,7 @@ Blocking::Blocking(const KernelContext& op, std::string_view out_slot)
   }
   // An odd number of cache lines keeps a block's rows out of each other's cache sets.
   const int64_t line = kAlignment / SizeOf(op.dtype());
-  scores = {((blocks.back().keys + line - 1) / line | 1) * line, 1};
+  scores = {(DivideUp(blocks.back().keys, line) | 1) * line, 1};
 
   // Threads take whole heads, unless that divides the work unevenly and a block is large enough
   // to share.

@@ -1,5 +1,6 @@
 #include "opgrad/operators/optimizer/update.h"
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 
 #ifdef __x86_64__
@@ -97,11 +98,10 @@ Call BindUpdate(const KernelContext& k, UpdateRule rule, const UpdateCoefficient
       }
       // Threads take whole cache lines, so that no vector straddles two.
       constexpr int64_t kLine = kAlignment / sizeof(T);
-      ParallelFor((count + kLine - 1) / kLine, kCheapGrain / kLine,
-                  [&](int64_t begin, int64_t end) {
-                    [[maybe_unused]] const FlushSubnormals flush;
-                    loop(now, arrays, begin * kLine, std::min(end * kLine, count));
-                  });
+      ParallelFor(DivideUp(count, kLine), kCheapGrain / kLine, [&](int64_t begin, int64_t end) {
+        [[maybe_unused]] const FlushSubnormals flush;
+        loop(now, arrays, begin * kLine, std::min(end * kLine, count));
+      });
     };
   });
   return call;

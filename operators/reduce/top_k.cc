@@ -2,6 +2,7 @@
 #include <bit>
 #include <limits>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
@@ -42,7 +43,7 @@ auto OrderOf(T value) {
 // A key that at least k keys do not exceed, and usually few more. The keys are dealt into groups,
 // as the lanes of vectors, and it is the kth of the groups' best. `best` is room for those.
 constexpr int64_t kLanes = 16;
-int64_t GroupsFor(int64_t k) { return (2 * k + kLanes - 1) / kLanes * kLanes; }
+int64_t GroupsFor(int64_t k) { return RoundUp(2 * k, kLanes); }
 
 template <typename Key>
 [[gnu::noinline]] Key KthLeast(Key* keys, int64_t count, int64_t k) {
@@ -103,7 +104,7 @@ Call BindSelection(const KernelContext& k) {
   const Lines lines = Lines::Along(k.shape("X"), SortedAxis(k));
   const Lines top = Lines::Along(k.shape("Indices"), SortedAxis(k));
   const int parts = PartCount(lines.count(), lines.Holding(kCheapGrain / 4));
-  const int64_t room = (lines.length + kAlignment - 1) / kAlignment * kAlignment;
+  const int64_t room = RoundUp(lines.length, kAlignment);
   return [=, largest = k.Bool("largest"), x = k.Input<T>("X"), out = k.Output<int64_t>("Indices"),
           keys = k.Scratch<Key>(2 * room * parts),
           positions = k.Scratch<int64_t>(2 * room * parts)] {

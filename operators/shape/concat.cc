@@ -16,7 +16,7 @@ constexpr int64_t kMostParts = 1 << 20;
 class ConcatKernel {
  public:
   explicit ConcatKernel(const KernelContext& k)
-      : rows_(AroundAxis(k.shape("Out"), k.Int("axis")).outer),
+      : rows_(LinesAlongAxis(k).outer),
         threads_(PartCount(k.shape("Out").count(), kCheapGrain)),
         out_(k.Output<std::byte>("Out")) {
     for (int i = 0; i < k.Count("X"); ++i) {

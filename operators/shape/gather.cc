@@ -21,15 +21,15 @@ template <typename Index, typename Copy>
 
 template <typename Index>
 Call BindGather(const KernelContext& k) {
-  const AroundAxis around(k.shape("X"), k.Int("axis"));
-  return [around, bytes = around.inner * SizeOf(k.dtype()), x = k.Input<std::byte>("X"),
+  const Lines lines = LinesAlongAxis(k);
+  return [lines, bytes = lines.inner * SizeOf(k.dtype()), x = k.Input<std::byte>("X"),
           index = k.Input<Index>("Index"), out = k.Output<std::byte>("Out")] {
-    const int64_t count = index.size(), grain = kCheapGrain / (around.inner + 3);
-    ParallelFor(around.outer * count, grain, [&](int64_t begin, int64_t end) {
+    const int64_t count = index.size(), grain = kCheapGrain / (lines.inner + 3);
+    ParallelFor(lines.outer * count, grain, [&](int64_t begin, int64_t end) {
       VisitRowCopy(bytes, [&](auto copy) {
         for (int64_t block = begin / count; block * count < end; ++block) {
           const int64_t first = std::max(begin, block * count);
-          GatherRows(copy, bytes, x.data() + block * around.size * bytes, around.size,
+          GatherRows(copy, bytes, x.data() + block * lines.length * bytes, lines.length,
                      &index[first - block * count], std::min(end, (block + 1) * count) - first,
                      &out[first * bytes]);
         }

@@ -51,12 +51,12 @@ template <typename T, typename Merge>
 
 // Applies, in order, those of `count` rows of updates whose places lie in [first, end).
 template <typename T, typename Merge>
-void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, const T* updates,
+void MergeRows(const Lines lines, const int64_t* index, int64_t count, const T* updates,
                int64_t first, int64_t end, T* out, Merge merge) {
   const auto place_of = [&](int64_t i) {
-    return std::max<int64_t>(std::min(index[i], around.size - 1), 0);
+    return std::max<int64_t>(std::min(index[i], lines.length - 1), 0);
   };
-  if (around.inner == 1) {
+  if (lines.inner == 1) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t place = place_of(i);
       if (place >= first && place < end) out[place] = merge(out[place], updates[i]);
@@ -74,18 +74,18 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
     int owned = 0;
     for (int64_t i = batch; i < std::min(batch + kBatch, count); ++i) {
       const int64_t place = place_of(i);
-      own[owned] = {updates + i * around.inner, out + place * around.inner};
+      own[owned] = {updates + i * lines.inner, out + place * lines.inner};
       owned += static_cast<int>(place >= first) & static_cast<int>(place < end);
     }
     const std::span<const Row> rows(own, owned);
     for (const Row& row : rows) __builtin_prefetch(row.to, 1);
-    const auto merge_rows = [rows, merge, length = around.inner] {
+    const auto merge_rows = [rows, merge, length = lines.inner] {
       for (const Row row : rows) {
 #pragma omp simd
         for (int64_t j = 0; j < length; ++j) row.to[j] = merge(row.to[j], row.from[j]);
       }
     };
-    around.inner < kFewestForWide ? merge_rows() : RunWide(merge_rows);
+    lines.inner < kFewestForWide ? merge_rows() : RunWide(merge_rows);
   }
 }
 
@@ -93,7 +93,7 @@ void MergeRows(const AroundAxis around, const int64_t* index, int64_t count, con
 // Index, however many threads there are.
 template <typename T, typename Merge>
 Call BindScatter(const KernelContext& k, Merge merge) {
-  const AroundAxis around(k.shape("X"), k.Int("axis"));
+  const Lines lines = LinesAlongAxis(k);
   // Zeros or a slice need not be written out first, only to be copied.
   const Strides packed = PackedStrides(k.shape("X")), *const offered = k.OfferedStrides("X");
   const bool strided = offered != nullptr && ((*offered)[-1] == 0 || (*offered)[-1] == 1);
@@ -101,11 +101,11 @@ Call BindScatter(const KernelContext& k, Merge merge) {
   const StridedCopy copy(k.type("X"), strided ? *offered : packed, packed);
   return [=, x = k.Input<T>("X"), index = k.Input<int64_t>("Index"),
           updates = k.Input<T>("Updates"), out = k.Output<T>("Out")] {
-    const int64_t size = around.size, inner = around.inner;
+    const int64_t size = lines.length, inner = lines.inner;
     const int64_t copied = x.data() == out.data() ? 0 : out.size();
     // Threads that share a block each read all of Index, which long rows or a long copy pay for.
-    const int64_t unit = inner < 8 && index.size() > copied / around.outer / 32 ? size : 1;
-    const int64_t units = around.outer * size / unit;
+    const int64_t unit = inner < 8 && index.size() > copied / lines.outer / 32 ? size : 1;
+    const int64_t units = lines.outer * size / unit;
     const int threads =
         static_cast<int>(std::min<int64_t>(PartCount(copied + updates.size(), kCheapGrain), units));
     ParallelParts(threads, [&](int thread) {
@@ -118,7 +118,7 @@ Call BindScatter(const KernelContext& k, Merge merge) {
       }
       for (int64_t block = begin / size; block * size < end; ++block) {
         const int64_t first = block * size;
-        MergeRows(around, index.data(), index.size(), updates.data() + block * index.size() * inner,
+        MergeRows(lines, index.data(), index.size(), updates.data() + block * index.size() * inner,
                   begin - first, end - first, &out[first * inner], merge);
       }
     });

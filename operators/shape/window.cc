@@ -99,11 +99,4 @@ Call BindEmbedding(const KernelContext& k, const Window& to, double value) {
   return call;
 }
 
-AroundAxis::AroundAxis(const Shape& shape, int64_t axis) {
-  const int index = NormalizeAxis(axis, shape.rank());
-  outer = shape.Slice(0, index).count();
-  size = shape[index];
-  inner = shape.Slice(index + 1, shape.rank()).count();
-}
-
 }  // namespace opgrad

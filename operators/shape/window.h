@@ -6,6 +6,7 @@
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/window.h"
 #include "opgrad/framework/registry/kernel.h"
+#include "opgrad/operators/reduce/lines.h"
 
 // What the operators that only move elements share.
 namespace opgrad {
@@ -44,11 +45,9 @@ class WindowKernel {
 // A kernel that writes all of X to `to`, a window of Out, and `value` to the rest.
 Call BindEmbedding(const KernelContext& k, const Window& to, double value);
 
-// An array as [outer, size, inner], where `size` is that of one axis.
-struct AroundAxis {
-  AroundAxis(const Shape& shape, int64_t axis);
-
-  int64_t outer, size, inner;
-};
+// Of the first X, along the op's `axis`.
+inline Lines LinesAlongAxis(const OpInfo& op) {
+  return Lines::Along(op.shape("X"), NormalizeAxis(op.Int("axis"), op.shape("X").rank()));
+}
 
 }  // namespace opgrad

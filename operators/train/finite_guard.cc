@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "opgrad/framework/core/non_finite.h"
 #include "opgrad/framework/graph/graph.h"
-#include "opgrad/framework/runtime/non_finite_trail.h"
 #include "opgrad/framework/runtime/scope_state.h"
 
 namespace opgrad {

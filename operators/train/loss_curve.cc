@@ -13,14 +13,6 @@ namespace {
 constexpr size_t kMostPoints = 400;
 constexpr double kWidth = 720, kHeight = 400, kLeft = 72, kRight = 692, kTop = 52, kBottom = 348;
 
-std::string AsXmlText(std::string_view text) {
-  std::string xml;
-  for (char c : Printable(text)) {
-    xml += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
-  }
-  return xml;
-}
-
 // Maps values from `low` to `high`, widened to round numbers, onto pixels from `from` to `to`.
 class Axis {
  public:
@@ -149,7 +141,7 @@ std::string DrawLossCurve(std::string_view loss_name, const Series& training,
              "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#333\">\n"
              "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
              "<text x=\"{2}\" y=\"30\" font-size=\"15\" font-weight=\"bold\">{3}</text>\n",
-             kWidth, kHeight, kLeft, AsXmlText(loss_name)) +
+             kWidth, kHeight, kLeft, XmlText(loss_name)) +
          Frame(x, y) + Curve(first, x, y, "training", "#2f6db5", kRight - 180) +
          Curve(second, x, y, "validation", "#d9730d", kRight - 84) + "</svg>\n";
 }

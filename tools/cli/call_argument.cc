@@ -64,4 +64,15 @@ CallArgument ParseCall(std::string_view text) {
   return call;
 }
 
+std::optional<Shape> ParseShape(std::string_view text) {
+  Shape shape;
+  for (size_t begin = 0, end = 0; end < text.size(); begin = end + 1) {
+    end = std::min(text.find('x', begin), text.size());
+    int64_t size = 0;
+    if (!ReadsAs(text.substr(begin, end - begin), size) || size < kUnknown) return std::nullopt;
+    shape.push_back(size);
+  }
+  return shape;
+}
+
 }  // namespace opgrad::cli

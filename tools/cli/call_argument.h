@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,5 +20,8 @@ CallArgument ParseCall(std::string_view text);
 
 // The entries between the commas that stand outside all brackets.
 std::vector<std::string> SplitOutsideBrackets(std::string_view list);
+
+// From text such as "-1x784", which is empty for a scalar. Nothing if it is not a shape.
+std::optional<Shape> ParseShape(std::string_view text);
 
 }  // namespace opgrad::cli

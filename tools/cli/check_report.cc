@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "opgrad/framework/core/printable.h"
+
 namespace opgrad::cli {
 namespace {
 
@@ -30,38 +32,6 @@ struct Counts {
 
   int passed = 0, failed = 0, skipped = 0;
 };
-
-// The length of the character that starts `text`, or 0 if it is not UTF-8 that XML allows.
-size_t CharacterLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead > 0xF4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7F >> length);
-  for (unsigned char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool barred = (code >= 0xD800 && code <= 0xDFFF) || code == 0xFFFE || code == 0xFFFF;
-  return code < kLeast[length] || code > 0x10FFFF || barred ? 0 : length;
-}
-
-// Safe in an attribute and between tags. Bytes that XML cannot hold are spelt out.
-std::string Escaped(std::string_view text) {
-  std::string escaped;
-  while (!text.empty()) {
-    const size_t length = CharacterLength(text);
-    const auto byte = static_cast<unsigned char>(text[0]);
-    if (std::string_view("<>&\"'\n\r\t").find(text[0]) != std::string_view::npos) {
-      escaped += fmt::format("&#{};", byte);
-    } else {
-      escaped += length == 0 ? fmt::format("\\x{:02x}", byte) : text.substr(0, length);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return escaped;
-}
 
 }  // namespace
 
@@ -94,12 +64,12 @@ std::string JUnitXml(const std::vector<JobResult>& results) {
       results.size(), counts.failed, counts.skipped);
   for (const auto& [report, seconds] : results) {
     xml += fmt::format("    <testcase classname=\"opgrad.check\" name=\"{}\" time=\"{:.3f}\">\n",
-                       Escaped(report.type), seconds);
-    const std::string notes = Escaped(Join(report.notes, "; "));
+                       XmlText(report.type), seconds);
+    const std::string notes = XmlText(Join(report.notes, "; "));
     if (!report) {
       xml += fmt::format("      <failure type=\"{}\" message=\"{}\">{}</failure>\n",
-                         ToString(report.failures[0].check), Escaped(report.failures[0].message),
-                         Escaped(ToString(report)));
+                         ToString(report.failures[0].check), XmlText(report.failures[0].message),
+                         XmlText(ToString(report)));
     } else if (report.skipped) {
       xml += fmt::format("      <skipped message=\"{}\"/>\n", notes);
     }

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "opgrad/framework/graph/graph.h"
 #include "opgrad/framework/io/program_file.h"
 #include "opgrad/framework/io/tensor_file.h"
+#include "opgrad/tools/cli/call_argument.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/onnx/onnx.h"
 
@@ -21,21 +21,12 @@ DEFINE_string(weights_out, "",
 namespace opgrad::cli {
 namespace {
 
-std::pair<std::string, Shape> ParseShape(const std::string& entry) {
+std::pair<std::string, Shape> NamedShape(const std::string& entry) {
   const size_t equals = entry.rfind('=');
-  bool valid = equals != std::string::npos;
-  Shape shape;
-  const char* end = entry.data() + entry.size();
-  for (const char* at = entry.data() + (equals + 1); valid && at < end;) {
-    int64_t size = 0;
-    const auto [next, error] = std::from_chars(at, end, size);
-    valid = error == std::errc() && (next == end || (*next == 'x' && next + 1 < end));
-    shape.push_back(size);
-    at = next == end ? end : next + 1;
-  }
-  OPGRAD_REQUIRE(valid, "--shapes holds ", Quoted(entry),
+  const std::optional<Shape> shape = ParseShape(entry.substr(equals + 1));
+  OPGRAD_REQUIRE(equals != std::string::npos && shape, "--shapes holds ", Quoted(entry),
                  ". Write NAME=2x3, with -1 for any size.");
-  return {entry.substr(0, equals), shape};
+  return {entry.substr(0, equals), *shape};
 }
 
 // A run that forgets to load the weights then gives NaN, rather than numbers that look right.
@@ -50,7 +41,7 @@ int RunImport(const Invocation& invocation) {
                  "it takes a MODEL and the PROGRAM to write. See --help.");
   ImportOptions options{.freeze = SplitList(FLAGS_freeze), .unfreeze = SplitList(FLAGS_unfreeze)};
   if (FlagIsGiven("freeze") && FLAGS_freeze.empty()) options.freeze = {""};
-  for (const std::string& entry : SplitList(FLAGS_shapes)) options.shapes.insert(ParseShape(entry));
+  for (const std::string& entry : SplitList(FLAGS_shapes)) options.shapes.insert(NamedShape(entry));
   const ImportedModel model = ImportOnnx(invocation.arguments[0], options);
   if (!FLAGS_weights_out.empty()) {
     ForgetWeights(model.program);

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "opgrad/framework/core/printable.h"
 #include "opgrad/framework/show/outline.h"
 #include "opgrad/framework/show/show.h"
+#include "opgrad/tools/cli/call_argument.h"
 #include "opgrad/tools/cli/command.h"
 #include "opgrad/tools/cli/feed_argument.h"
 
@@ -19,17 +19,11 @@ DEFINE_string(sizes, "1", "For --plan: a number for every size of -1, or shapes:
 namespace opgrad::cli {
 namespace {
 
-// "32x784"
-Shape ParseShape(std::string_view text) {
-  Shape shape;
-  for (const char *at = text.begin(), *end = text.end();; ++at) {
-    int64_t size = -1;
-    at = std::from_chars(at, end, size).ptr;
-    OPGRAD_REQUIRE(size >= 0 && (at == end || *at == 'x'), "--sizes: ", Quoted(text),
-                   " is not a size such as 32 or a shape such as 32x784.");
-    shape.push_back(size);
-    if (at == end) return shape;
-  }
+Shape KnownShape(std::string_view text) {
+  const std::optional<Shape> shape = ParseShape(text);
+  OPGRAD_REQUIRE(shape && shape->rank() > 0 && shape->known(), "--sizes: ", Quoted(text),
+                 " is not a size such as 32 or a shape such as 32x784.");
+  return *shape;
 }
 
 // The given values, the shapes of --sizes, and every other input at its declared shape.
@@ -40,10 +34,10 @@ std::vector<PlannedFeed> FeedsToPlan(const Program& program, const std::vector<F
   for (const std::string& entry : SplitList(FLAGS_sizes)) {
     if (const size_t equals = entry.rfind('='); equals != std::string::npos) {
       feeds.emplace_back(program.var(entry.substr(0, equals)),
-                         ParseShape(entry.substr(equals + 1)));
+                         KnownShape(entry.substr(equals + 1)));
       continue;
     }
-    const Shape shape = ParseShape(entry);
+    const Shape shape = KnownShape(entry);
     OPGRAD_REQUIRE(shape.rank() == 1, "--sizes: say whose shape it is, as in NAME=", entry, ".");
     free_size = shape[0];
   }

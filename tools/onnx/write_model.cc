@@ -6,22 +6,20 @@
 #include <filesystem>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/io/file.h"
+#include "opgrad/framework/io/stored_array.h"
 #include "opgrad/version.h"
 
 namespace opgrad::onnx {
 namespace {
-
-std::string_view BytesOf(const Tensor& packed) {
-  return {static_cast<const char*>(packed.raw_data()), static_cast<size_t>(packed.bytes())};
-}
 
 // Its tensors are written from where they lie.
 struct DataFile {
   // Returns the offset, which starts a page so that a runtime can map the tensor into memory.
   size_t Append(const Tensor& packed) {
     static constexpr std::array<char, 4096> kPage = {};
-    const size_t offset = (size + kPage.size() - 1) / kPage.size() * kPage.size();
+    const size_t offset = RoundUp(size, kPage.size());
     pieces.emplace_back(kPage.data(), offset - size);
     pieces.push_back(BytesOf(owners.emplace_back(packed)));
     size = offset + packed.bytes();

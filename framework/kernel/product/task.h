@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/kernel/matrix_product.h"
 
 namespace opgrad::product {
-
-constexpr int64_t DivideUp(int64_t count, int64_t step) { return (count + step - 1) / step; }
-constexpr int64_t RoundUp(int64_t count, int64_t step) { return DivideUp(count, step) * step; }
 
 // The size, a multiple of `step`, that cuts `count` into as few blocks as `most` does but leaves no
 // sliver at the end.

@@ -5,9 +5,11 @@
 #include <limits>
 #include <optional>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/collective/communicator.h"
 #include "opgrad/operators/nn/kernel/channel_sweep.h"
+#include "opgrad/operators/wanted_output.h"
 
 namespace opgrad {
 namespace {
@@ -70,7 +72,7 @@ template <typename T>
 void MeasureBatch(const ChannelSweep<T>& sweep, const Settings& s, const T* x, T* mean) {
   constexpr int kSampledShare = 16, kMostPasses = 2;
   double *sums = sweep.sums(), *squares = sweep.products();
-  const int64_t sampled = (sweep.rows() + kSampledShare - 1) / kSampledShare;
+  const int64_t sampled = DivideUp(sweep.rows(), kSampledShare);
   std::fill_n(mean, s.channels, 0);
   sweep.Reduce(x, nullptr, mean, sampled);
   ForEachChannel(s, [=, count = s.count / sweep.rows() * sampled](int64_t c) {
@@ -155,18 +157,15 @@ template <typename T>
 Call BindBatchNormGrad(const KernelContext& k) {
   const Settings s(k);
   if (s.count == 0 && s.ranks == nullptr) return {};
-  const auto wanted = [&](std::string_view slot) {
-    return k.Has(slot) && k.Wanted(slot) ? k.Output<T>(slot) : Buffer<T>(nullptr, 0);
-  };
   return [s, sweep = SweepOf<T>(k), x = k.Input<T>("X"), scale = k.Input<T>("Scale"),
           mean = k.Input<T>("SavedMean"), inverse_std = k.Input<T>("SavedInverseStd"),
           dy = k.Input<T>("Y@GRAD"), dnew_mean = k.Input<T>("MeanOut@GRAD"),
-          dnew_variance = k.Input<T>("VarianceOut@GRAD"), dx = wanted("X@GRAD"),
-          dscale = wanted("Scale@GRAD"), dbias = wanted("Bias@GRAD"),
-          dold_mean = wanted("Mean@GRAD"), dold_variance = wanted("Variance@GRAD"),
-          gain = k.Scratch<T>(s.channels), slope = k.Scratch<T>(s.channels),
-          offset = k.Scratch<T>(s.channels), zeros = k.Scratch<T>(s.channels),
-          shared = k.Scratch<double>(4 * s.channels + 1)] {
+          dnew_variance = k.Input<T>("VarianceOut@GRAD"), dx = WantedOutput<T>(k, "X@GRAD"),
+          dscale = WantedOutput<T>(k, "Scale@GRAD"), dbias = WantedOutput<T>(k, "Bias@GRAD"),
+          dold_mean = WantedOutput<T>(k, "Mean@GRAD"),
+          dold_variance = WantedOutput<T>(k, "Variance@GRAD"), gain = k.Scratch<T>(s.channels),
+          slope = k.Scratch<T>(s.channels), offset = k.Scratch<T>(s.channels),
+          zeros = k.Scratch<T>(s.channels), shared = k.Scratch<double>(4 * s.channels + 1)] {
     const bool sums_needed = !s.fixed || dscale || dbias || dold_mean || dold_variance;
     if (sweep) sweep->Reduce(x.data(), dy.data(), mean.data(), sums_needed ? sweep->rows() : 0);
     // The gradients of the statistics that normalised X, whichever those were, and of the new

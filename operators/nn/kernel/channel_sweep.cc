@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 
 namespace opgrad {
@@ -13,7 +14,7 @@ namespace {
 int64_t JoinedWidth(int64_t width, int64_t rows) {
   constexpr int64_t kLine = 16, kShortest = 64, kLongest = 1024, kFewestJoined = 8;
   int64_t joined = std::lcm(width, kLine);
-  joined *= (kShortest + joined - 1) / joined;
+  joined = RoundUp(kShortest, joined);
   return joined <= kLongest && joined * kFewestJoined <= width * rows ? joined : width;
 }
 
@@ -47,7 +48,7 @@ template <typename T>
 template <typename Visitor>
 void ChannelSweep<T>::ForEachPiece(int64_t rows, int parts, const Visitor& visit) const {
   const int64_t elements = rows * channels_ * run_;
-  const int64_t count = by_column_ ? (elements + width_ - 1) / width_ : rows * channels_;
+  const int64_t count = by_column_ ? DivideUp(elements, width_) : rows * channels_;
   ParallelParts(parts, [&](int part) {
     const int64_t begin = PartBegin(count, parts, part), end = PartBegin(count, parts, part + 1);
     if (by_column_) {

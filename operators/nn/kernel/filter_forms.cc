@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/kernel/matrix_product.h"
 #include "opgrad/operators/nn/kernel/convolution_loops.h"
 #include "opgrad/operators/nn/kernel/transpose.h"
@@ -21,7 +22,7 @@ using Block = std::array<T, kBlockRows * kBlockColumns<T>>;
 
 // Calls visit(rows, columns) on blocks of a matrix, from several threads.
 void ForEachBlock(int64_t rows, int64_t columns, int64_t width, const auto& visit) {
-  const int64_t down = (rows + kBlockRows - 1) / kBlockRows, across = (columns + width - 1) / width;
+  const int64_t down = DivideUp(rows, kBlockRows), across = DivideUp(columns, width);
   ParallelFor(down * across, kCheapGrain / kBlockRows / width, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t row = i % down * kBlockRows, column = i / down * width;
@@ -39,9 +40,7 @@ class Panels {
       : count_(count), rows_(rows), columns_(columns) {}
 
   int64_t width() const { return width_; }
-  int64_t matrix_size() const {
-    return MultiplySizes(rows_, (columns_ + width_ - 1) / width_ * width_);
-  }
+  int64_t matrix_size() const { return MultiplySizes(rows_, RoundUp(columns_, width_)); }
   int64_t bytes() const { return MultiplySizes(count_ * sizeof(T), matrix_size()); }
 
   T* At(void* data, int64_t row, int64_t column) const {
@@ -136,7 +135,7 @@ Preparation FiltersForPatches(const ConvGeometry& g) {
             for (int64_t i = 0; i < std::min(f.taps, weights.size()); ++i) {
               f.loops.copy(block + i * kBlockColumns<T>, f.taps * kBlockColumns<T>,
                            to.At(data, f.InPatch(weights.begin + i), outputs.begin), to.width(),
-                           (weights.size() - i - 1) / f.taps + 1, outputs.size());
+                           DivideUp(weights.size() - i, f.taps), outputs.size());
             }
           });
     });
@@ -191,7 +190,7 @@ void FiltersFromPatches(const ConvGeometry& g, PartScratch<T> sums, int parts, T
       for (int part = 0; part < parts; ++part) {
         (part == 0 ? f.loops.copy : f.loops.add)(
             sums[part] + at, f.out, block + i * kBlockColumns<T>, f.taps * kBlockColumns<T>,
-            (weights.size() - i - 1) / f.taps + 1, outputs.size());
+            DivideUp(weights.size() - i, f.taps), outputs.size());
       }
     }
   });

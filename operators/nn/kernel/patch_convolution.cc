@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/kernel/matrix_product.h"
 #include "opgrad/operators/nn/kernel/convolution.h"
 #include "opgrad/operators/nn/kernel/convolution_loops.h"
@@ -59,7 +60,7 @@ class Patches {
       const int64_t most = std::max<int64_t>(kBandBytes / sizeof(T) / depth_,
                                              parts_ > 1 ? kLeastBand : 4 * kLeastBand);
       const int64_t bands = std::max<int64_t>(pixels.size() / most, 1);
-      const int64_t band = (pixels.size() + bands - 1) / bands;
+      const int64_t band = DivideUp(pixels.size(), bands);
       const Share& share = shares_.emplace_back(Share{
           pixels, band, Product(band, bands > 1), Product((pixels.size() - 1) % band + 1, true)});
       product_bytes =

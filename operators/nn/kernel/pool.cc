@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "opgrad/framework/core/convert.h"
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/operators/nn/kernel/transpose.h"
 
@@ -99,7 +100,7 @@ Call Bind(const KernelContext& k, const PoolGeometry& g, PoolPass pass, Buffer<T
   }
 
   const int64_t pitch = std::min<int64_t>(planes, kAlignment / sizeof(T));
-  const int64_t tiles = (planes + pitch - 1) / pitch;
+  const int64_t tiles = DivideUp(planes, pitch);
   const int parts = PartCount(tiles, kCheapGrain / (inputs * pitch));
   const auto scratch_for = [&](const auto& array) {
     return Planes<T>{k.Scratch<T>(array.data ? parts * pitch * array.pixels : 0), array.pixels};

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/kernel/matrix_product.h"
 #include "opgrad/operators/nn/kernel/convolution.h"
 #include "opgrad/operators/nn/kernel/convolution_loops.h"
@@ -61,7 +62,7 @@ class Winograd {
         rows_(g.x.batch * down_),
         shared_(kWinogradPoints * in_ * out_ * sizeof(T) > kMostOwnFilterBytes),
         block_(BlockRows()),
-        blocks_((rows_ + block_ - 1) / block_),
+        blocks_(DivideUp(rows_, block_)),
         parts_(shared_ ? 1 : PartCount(blocks_, 1)),
         whole_(Product(block_)),
         last_(Product((rows_ - 1) % block_ + 1)),
@@ -111,7 +112,7 @@ class Winograd {
     const int64_t tiles = shared_ ? kTilesInSharedBlock : std::max(fitting, least);
     const int64_t rows = std::max<int64_t>(tiles / across_, 1), parts = shared_ ? 1 : ThreadCount();
     const int64_t blocks = parts * std::max<int64_t>(rows_ / parts / rows, 1);
-    return (rows_ + blocks - 1) / blocks;
+    return DivideUp(rows_, blocks);
   }
 
   MatrixProduct Product(int64_t rows) const {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "opgrad/opgrad.h"
+#include "opgrad/tests/framework/planner/random_programs.h"
 #include "opgrad/tests/values.h"
 
 namespace opgrad {
@@ -87,20 +88,8 @@ class RandomNetwork {
   std::mt19937_64 random_;
 };
 
-// OPGRAD_RANDOM_PROGRAMS sets how many, for a long run.
 TEST(Planner, OptimisedPlansMatchTheReferenceOnRandomNetworks) {
-  const char* wanted = std::getenv("OPGRAD_RANDOM_PROGRAMS");
-  for (int seed = 0; seed < (wanted != nullptr ? std::stoi(wanted) : 40); ++seed) {
-    SCOPED_TRACE(StrCat("seed ", seed));
-    const RandomNetwork random(seed);
-    Executor reference(random.program, {}, {.backend = Backend::kReference});
-    Executor tuned(random.program, {}, {.threads = 1 + seed % 3});
-    for (int run = 0; run < 2; ++run) {
-      const std::vector<Tensor> expected = reference.Run(random.feeds, random.fetches);
-      const std::vector<Tensor> actual = tuned.Run(random.feeds, random.fetches);
-      for (size_t i = 0; i < actual.size(); ++i) ASSERT_THAT(actual[i], Holds(expected[i], 1e-9));
-    }
-  }
+  ExpectPlansMatchTheReference<RandomNetwork>(40);
 }
 
 TEST(Planner, FinishesAProductWithTheOpsThatFollow) {
