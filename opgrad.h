@@ -4,6 +4,7 @@
 #pragma once
 
 #include "opgrad/framework/autodiff/backward.h"
+#include "opgrad/framework/core/streams.h"
 #include "opgrad/framework/io/checkpoint.h"
 #include "opgrad/framework/io/program_file.h"
 #include "opgrad/framework/io/tensor_file.h"

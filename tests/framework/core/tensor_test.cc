@@ -1,8 +1,10 @@
 #include "opgrad/framework/core/tensor.h"
 
 #include <cmath>
+#include <sstream>
 
 #include "opgrad/framework/core/random.h"
+#include "opgrad/framework/core/streams.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/tests/errors.h"
 
@@ -10,6 +12,13 @@ namespace opgrad {
 namespace {
 
 using ::testing::ElementsAre;
+
+TEST(Tensor, GoesToAStreamAsDoItsTypeAndShape) {
+  const Tensor tensor = Tensor::Of({{1, 2.5}});
+  std::ostringstream text;
+  text << tensor << "; " << tensor.type() << "; " << tensor.shape() << "; " << tensor.dtype();
+  EXPECT_EQ(text.str(), "[[1, 2.5]]; float32 [1, 2]; [1, 2]; float32");
+}
 
 TEST(Tensor, ReadsNestedLists) {
   const Tensor tensor = Tensor::Of({{1, 2, 3}, {4, 5.5, 6}});
