@@ -202,6 +202,8 @@ TEST_P(OptimizerTest, LinearMapsTheLastAxis) {
   EXPECT_EQ(Linear(x, 5, "", {.bias = false}).shape(), Shape({-1, 1, 5}));
   EXPECT_EQ(program_.parameters("linear").size(), 1);
   EXPECT_ERROR(Linear(program_.Input("open", {2, -1}), 3), "needs a known size along axis -1");
+  Linear(x, 5);
+  EXPECT_TRUE(program_.Has("linear_1.w")) << "The refused layer has used up a name.";
 }
 
 TEST(OptimizerPlanTest, UpdatesParametersAndMomentsInPlace) {
