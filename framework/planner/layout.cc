@@ -52,14 +52,48 @@ std::optional<Choice> ChannelsLast(const Graph& graph, const OpNode& op, const O
   return choice;
 }
 
+// Whether an input is transposed with its op. A static one holds sizes, not elements.
+bool Moves(const OpDef& def, const SlotDef& slot) {
+  return def.channels_last != nullptr ? IsImages(def, slot) : !slot.Is(kStatic);
+}
+
+// With leading axes of size 1.
+Shape WithRank(const Shape& shape, size_t rank) {
+  std::vector<int64_t> sizes = shape.vector();
+  sizes.insert(sizes.begin(), rank - sizes.size(), 1);
+  return Shape(sizes);
+}
+
+// Whether an elementwise op, whose inputs broadcast to `shape`, gives the transposed result for
+// transposed inputs. Only its shape rule can tell, since that may take sizes by axis from anywhere.
+bool Commutes(const OpInfo& op, const Shape& shape, const Order& order) {
+  const auto transposed = [&](const Shape& own) {
+    return own.rank() == 0 ? own : Window(WithRank(own, order.size())).Transposed(order).shape;
+  };
+  const auto gives = [](const OpInfo& use, const Shape& expected) {
+    const std::vector<TensorType> results = InferOutputs(use)[0];
+    return results.size() == 1 && results[0].shape == expected;
+  };
+  Arguments inputs = op.input_arguments();
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    if (!Moves(op.def(), op.def().inputs[slot])) continue;
+    for (Argument& input : inputs[slot]) input.type.shape = transposed(input.type.shape);
+  }
+  try {
+    return gives(op, shape) && gives({op.def(), op.attrs(), inputs}, transposed(shape));
+  } catch (const Error&) {
+    return false;  // A mistake of the user's comes up again when the op is lowered as it is.
+  }
+}
+
 // An elementwise op works in the order in which most of its whole inputs lie. Feeds and state count
 // for more, since a result that is compared with them or replaces them would have to be moved back.
-std::optional<Choice> CommonOrder(Graph& graph, const OpNode& op) {
+std::optional<Choice> CommonOrder(Graph& graph, const OpNode& op, const OpInfo& info) {
   Order order;
   Shape shape;
-  // Sizes go by axis, also where an attribute holds them in place of their slot.
-  bool fits = std::ranges::none_of(op.def->inputs, [](const SlotDef& s) { return s.Is(kStatic); });
-  ForEachInput(op, [&](const SlotDef&, VarId id) {
+  bool fits = true;
+  ForEachInput(op, [&](const SlotDef& slot, VarId id) {
+    if (!Moves(*op.def, slot)) return;
     const Shape& own = graph.vars[id].type.shape;
     fits &= CanBroadcast(shape, own);
     if (fits) shape = Broadcast(shape, own);
@@ -80,7 +114,8 @@ std::optional<Choice> CommonOrder(Graph& graph, const OpNode& op) {
       votes -= var.kind == VarNode::kComputed ? 1 : 2;
     }
   }
-  return votes < 0 ? std::nullopt : std::optional(Choice{order, op.attrs});
+  if (votes < 0 || !Commutes(info, shape, order)) return std::nullopt;
+  return Choice{order, op.attrs};
 }
 
 }  // namespace
@@ -91,9 +126,8 @@ std::optional<SlotVars> LowerTransposed(Graph& graph, const OpNode& op, const Op
   std::optional<Choice> choice;
   if (def.channels_last != nullptr) {
     choice = ChannelsLast(graph, op, info);
-  } else if (def.elementwise && def.broadcasts && def.windows == nullptr) {
-    // A window moves nothing, and an attribute may hold its shape, which would not be transposed.
-    choice = CommonOrder(graph, op);
+  } else if (def.elementwise && def.broadcasts) {
+    choice = CommonOrder(graph, op, info);
   }
   if (!choice) return std::nullopt;
   InferOutputs(info);  // Mistakes are reported in the user's own shapes.
@@ -107,13 +141,12 @@ std::optional<SlotVars> LowerTransposed(Graph& graph, const OpNode& op, const Op
   OpNode moved = op;
   moved.attrs = choice->attrs;
   for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
-    if (def.channels_last != nullptr && !IsImages(def, def.inputs[slot])) continue;
+    if (!Moves(def, def.inputs[slot])) continue;
     for (VarId& id : moved.inputs[slot]) {
-      std::vector<int64_t> sizes = graph.vars[id].type.shape.vector();
-      if (sizes.empty()) continue;
-      if (sizes.size() < order.size()) {
-        sizes.insert(sizes.begin(), order.size() - sizes.size(), 1);
-        id = apply(builtin::kReshape, id, {{"shape", sizes}});
+      const Shape shape = graph.vars[id].type.shape;
+      if (shape.rank() == 0) continue;
+      if (shape.rank() < order.size()) {
+        id = apply(builtin::kReshape, id, {{"shape", WithRank(shape, order.size()).vector()}});
       }
       id = apply(builtin::kTranspose, id, {{"axes", order}});
     }
@@ -124,7 +157,7 @@ std::optional<SlotVars> LowerTransposed(Graph& graph, const OpNode& op, const Op
   for (size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
   auto is_wanted = wanted.begin();
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
-    const bool moves = def.channels_last == nullptr || IsImages(def, def.outputs[slot]);
+    const bool moves = Moves(def, def.outputs[slot]);
     for (VarId& id : outputs[slot]) {
       if (*is_wanted++ && moves) id = apply(builtin::kTranspose, id, {{"axes", inverse}});
     }

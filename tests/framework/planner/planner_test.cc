@@ -1,5 +1,7 @@
+#include <cstring>
 #include <random>
 
+#include "opgrad/framework/graph/op.h"
 #include "opgrad/opgrad.h"
 #include "opgrad/tests/framework/planner/random_programs.h"
 #include "opgrad/tests/values.h"
@@ -9,6 +11,23 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Not;
+
+// Elementwise, but with a shape rule that goes by axis.
+OPGRAD_REGISTER_OP(stretch_last)
+    .Input("X")
+    .Output("Out")
+    .RequiredAttr("size", AttrType::kInt, "Of the result's last axis.")
+    .Shape([](const OpInfo& op) {
+      std::vector<int64_t> sizes = op.shape("X").vector();
+      OPGRAD_REQUIRE(sizes.back() == 1 || sizes.back() == op.Int("size"), "it does not stretch.");
+      sizes.back() = op.Int("size");
+      return Shape(sizes);
+    })
+    .ElementwiseLoop(DType::kFloat32, [](const OpInfo&) -> Loop {
+      return [](const void* const* inputs, void* output, int64_t count) {
+        std::memcpy(output, inputs[0], count * sizeof(float));
+      };
+    });
 
 // A program of broadcasts, views, reductions, products, shared values, gradients and updates. Every
 // op is smooth and bounded, so that rounding stays small.
@@ -175,6 +194,16 @@ TEST(Planner, BroadcastsATransposedFeedAlongItsLastAxis) {
   EXPECT_THAT(
       Executor(x.program()).Run({{x, Tensor::Of({{{1}, {2}, {3}}, {{4}, {5}, {6}}})}}, {y})[0],
       Holds({{{1, 1}, {4, 4}}, {{2, 2}, {5, 5}}, {{3, 3}, {6, 6}}}));
+}
+
+TEST(Planner, TransposesAnElementwiseOpOnlyIfItsShapeRuleAgrees) {
+  for (const Shape& shape : {Shape{1, 2, 3}, Shape{3, 2, 4}, Shape{3, 3, 3}}) {
+    const Program program;
+    const Var x = Transpose(program.Parameter("x", shape, Init::Normal(0, 1)), {1, 2, 0});
+    const Var y = Apply("stretch_last", {x}, {{"size", 3}});
+    const auto results = Executor(program).Run({}, {y, BroadcastLike(x, y)});
+    EXPECT_THAT(results[0], Holds(results[1])) << shape;
+  }
 }
 
 TEST(Planner, ReusesTheArena) {
