@@ -183,7 +183,19 @@ void OpBuilder::AddScalarLoop(DType dtype, const Loop& loop, size_t arity, bool 
 
 OpBuilder& OpBuilder::ElementwiseLoop(DTypes dtypes, Loop (*make)(const OpInfo&), Backend backend) {
   MarkElementwise(false);
-  return AddKernel({.backend = backend, .dtypes = dtypes, .loop = make});
+  const auto loop = [make](const OpInfo& op) {
+    const TensorType& result = op.output_arguments()[0][0].type;
+    const opgrad::Shape all = {result.shape.count()};
+    OpInfo flat = op.WithOutputs({{{result.dtype, all}}});
+    for (size_t slot = 0; slot < op.input_arguments().size(); ++slot) {
+      if (op.def().inputs[slot].Is(kStatic)) continue;
+      for (size_t i = 0; i < op.input_arguments()[slot].size(); ++i) {
+        flat.mutable_input(slot, i).type.shape = all;
+      }
+    }
+    return make(flat);
+  };
+  return AddKernel({.backend = backend, .dtypes = dtypes, .loop = loop});
 }
 
 OpBuilder& OpBuilder::Vectorized(ElementLoop (*find)(DType)) {

@@ -118,8 +118,8 @@ class OpBuilder {
     return *this;
   }
 
-  // An elementwise primitive whose loop depends on attributes or on several dtypes. The loop gets
-  // the inputs whose values are read, each broadcast to the output's shape.
+  // An elementwise primitive whose loop depends on attributes or dtypes. It gets the inputs whose
+  // values are read, broadcast, in any order of elements; so `make` sees every variable as flat.
   OpBuilder& ElementwiseLoop(DTypes dtypes, Loop (*make)(const OpInfo&),
                              Backend backend = Backend::kReference);
 

@@ -29,6 +29,17 @@ OPGRAD_REGISTER_OP(stretch_last)
       };
     });
 
+OPGRAD_REGISTER_OP(last_size_seen)
+    .Doc("The last size of X, as a loop sees it.")
+    .Input("X")
+    .Output("Out")
+    .NotDifferentiable()
+    .ElementwiseLoop(DType::kFloat32, [](const OpInfo& op) -> Loop {
+      return [size = op.shape("X")[-1]](const void* const*, void* output, int64_t count) {
+        std::fill_n(static_cast<float*>(output), count, size);
+      };
+    });
+
 // A program of broadcasts, views, reductions, products, shared values, gradients and updates. Every
 // op is smooth and bounded, so that rounding stays small.
 class RandomProgram {
@@ -203,6 +214,15 @@ TEST(Planner, TransposesAnElementwiseOpOnlyIfItsShapeRuleAgrees) {
     const Var y = Apply("stretch_last", {x}, {{"size", 3}});
     const auto results = Executor(program).Run({}, {y, BroadcastLike(x, y)});
     EXPECT_THAT(results[0], Holds(results[1])) << shape;
+  }
+}
+
+TEST(Planner, ALoopCannotTellInWhichOrderItsElementsLie) {
+  const Var x = Program().Input("x", {2, 3}), y = Apply("last_size_seen", {Transpose(x)});
+  for (Backend backend : {Backend::kReference, Backend::kCpu}) {
+    Executor executor(x.program(), {}, {.backend = backend});
+    EXPECT_THAT(executor.Run({{x, Tensor::Full({2, 3}, 0)}}, {y})[0],
+                Holds(Tensor::Full({3, 2}, 6)));
   }
 }
 
