@@ -77,7 +77,7 @@ void MeasureBatch(const ChannelSweep<T>& sweep, const Settings& s, const T* x, T
   sweep.Reduce(x, nullptr, mean, sampled);
   ForEachChannel(s, [=, count = s.count / sweep.rows() * sampled](int64_t c) {
     const auto guess = static_cast<T>(sums[c] / count);
-    mean[c] = guess - guess == 0 ? guess : 0;
+    mean[c] = std::abs(guess) <= std::numeric_limits<T>::max() ? guess : 0;
   });
   for (int pass = 0; pass < kMostPasses; ++pass) {
     sweep.Reduce(x, nullptr, mean, sweep.rows());
