@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "opgrad/framework/core/rounding.h"
@@ -196,8 +197,14 @@ void TileProgram::StartPart(std::byte* scratch) const {
     const Array& array = arrays_[i];
     at[i] = scratch + array.offset;
     if (array.kind != Array::kPattern) continue;
-    // Long enough for a tile to start anywhere in the period.
-    array.gather->Gather(*array.address, 0, std::min(count_, tile_ + array.period - 1), at[i]);
+    // Long enough for a tile to start anywhere in the period. Doubling beats gathering short rows.
+    const int64_t length = std::min(count_, tile_ + array.period - 1), size = array.element_size;
+    int64_t done = array.period == 1 ? length : array.period;
+    std::byte* const tile = scratch + array.offset;
+    array.gather->Gather(*array.address, 0, done, tile);
+    for (; done < length; done *= 2) {
+      std::memcpy(tile + done * size, tile, std::min(done, length - done) * size);
+    }
   }
   for (const Instruction& instruction : instructions_) {
     if (instruction.sum) instruction.sum->Start(scratch + instruction.sum_offset);
