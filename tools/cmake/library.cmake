@@ -35,6 +35,8 @@ function(_opgrad_add_library name alias)
   set_target_properties(${name} PROPERTIES EXPORT_NAME ${alias} INSTALL_RPATH $ORIGIN
     VERSION ${PROJECT_VERSION} SOVERSION ${OPGRAD_ABI_VERSION} LINK_DEPENDS ${OPGRAD_EXPORTS}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  # A caller records each symbol's version, which changes when its header becomes public.
+  set_property(TARGET ${name} PROPERTY INTERFACE_LINK_DEPENDS $<BUILD_INTERFACE:${OPGRAD_EXPORTS}>)
   # It is never unloaded, since protobuf keeps pointers to its messages.
   target_link_options(${name} PRIVATE
     LINKER:--no-undefined LINKER:--version-script=${OPGRAD_EXPORTS} LINKER:-z,nodelete)
