@@ -30,6 +30,7 @@ BLOCK = re.compile(r"^(?:<!-- ([^\n]+) -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S
 # Commands that a test cannot run. The files and flags that they name must still exist.
 NOT_RUN = {
     "builds and tests the project": r"^(tools/(demo|test|fuzz|lint)|tests/packaging/)|\bctest\b",
+    "builds the command": r"--target opgrad_cli",
     "installs": r"\b(sudo|pip install|micromamba|cpack|cmake --install)\b",
     "a benchmark": r"tools/bench/|\bulp_sweep\b",
     "needs other machines": r"^mpirun .*--host",
