@@ -12,7 +12,7 @@ namespace opgrad {
 namespace {
 
 template <typename Work>
-auto AtTensor(const std::string& name, Work work) try {
+auto AtTensor(const std::string& name, const Work& work) try {
   return work();
 } catch (...) {
   RethrowAt(StrCat("tensor ", Quoted(name)));

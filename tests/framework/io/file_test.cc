@@ -61,7 +61,9 @@ TEST_F(File, AWriterThatIsKilledLeavesAWholeFileAndNoDraft) {
   WriteFile(path_, contents[0]);
   for (int kill_at = 0; kill_at < 10'000; kill_at += 500) {
     const pid_t writer = fork();
-    for (int i = 0; writer == 0; ++i) WriteFile(path_, contents[i % 2]);
+    if (writer == 0) {
+      for (int i = 0;; i = 1 - i) WriteFile(path_, contents[i]);
+    }
     usleep(kill_at);
     kill(writer, SIGKILL);
     waitpid(writer, nullptr, 0);
