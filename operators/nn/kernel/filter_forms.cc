@@ -32,6 +32,17 @@ void ForEachBlock(int64_t rows, int64_t columns, int64_t width, const auto& visi
   });
 }
 
+// A block's rows are more streams than the processor follows by itself.
+template <typename T>
+[[gnu::always_inline]] inline void Prefetch(const T* first, int64_t stride, int64_t rows,
+                                            int64_t length) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < length; i += kAlignment / sizeof(T)) {
+      __builtin_prefetch(first + row * stride + i, 0, 2);
+    }
+  }
+}
+
 // Equal packed matrices, one after another.
 template <typename T>
 class Panels {
@@ -67,10 +78,17 @@ struct Filters {
   // Where a weight of a filter stands in a patch.
   int64_t InPatch(int64_t weight) const { return weight % taps * in + weight / taps; }
 
+  [[gnu::always_inline]] void PrefetchNextBlock(const T* w, IndexRange weights,
+                                                IndexRange outputs) const {
+    Prefetch(w + outputs.begin * depth() + weights.end, depth(), outputs.size(),
+             std::min(kBlockRows, depth() - weights.end));
+  }
+
   // Calls visit(weights, outputs, block) with a row of the block for each weight.
   void ForEachWithOutputsLast(const T* w, int64_t width, const auto& visit) const {
     ForEachBlock(depth(), out, width, [&](IndexRange weights, IndexRange outputs) {
       alignas(kAlignment) Block<T> block;
+      PrefetchNextBlock(w, weights, outputs);
       transpose(w + outputs.begin * depth() + weights.begin, depth(), outputs.size(),
                 weights.size(), block.data(), kBlockColumns<T>);
       visit(weights, outputs, block.data());
@@ -81,6 +99,7 @@ struct Filters {
   void FillWithOutputsLast(T* w, const auto& fill) const {
     ForEachBlock(depth(), out, kBlockColumns<T>, [&](IndexRange weights, IndexRange outputs) {
       alignas(kAlignment) Block<T> block;
+      PrefetchNextBlock(w, weights, outputs);
       fill(weights, outputs, block.data());
       transpose(block.data(), kBlockColumns<T>, weights.size(), outputs.size(),
                 w + outputs.begin * depth() + weights.begin, depth());
@@ -175,6 +194,9 @@ Preparation FiltersForWinograd(const ConvGeometry& g) {
   return Describe("turned points", g, to, [=, stride = to.matrix_size()](const T* w, void* data) {
     f.ForEachWithInputsLast(
         w, to.width(), [&](int64_t output, IndexRange, IndexRange inputs, const T* block) {
+          if (output + 1 < f.out) {
+            Prefetch(to.At(data, output + 1, inputs.begin), stride, kWinogradPoints, inputs.size());
+          }
           f.loops.from_filters(block + 8 * kBlockColumns<T>, -kBlockColumns<T>, inputs.size(),
                                to.At(data, output, inputs.begin), stride);
         });
@@ -204,8 +226,11 @@ bool FiltersFromWinograd(const ConvGeometry& g, PartScratch<T> sums, int parts,
   f.FillWithOutputsLast(w, [&](IndexRange weights, IndexRange outputs, T* block) {
     alignas(kAlignment) std::array<T, kWinogradPoints * kBlockColumns<T>> total;
     for (int64_t i = 0; i < weights.size(); i += 9) {
-      const int64_t at = (weights.begin + i) / 9 * f.out + outputs.begin;
+      const int64_t input = (weights.begin + i) / 9, at = input * f.out + outputs.begin;
       for (int part = 0; part < parts; ++part) {
+        if (input + 2 < f.in) {
+          Prefetch(sums[part] + at + 2 * f.out, point_stride, kWinogradPoints, outputs.size());
+        }
         (part == 0 ? f.loops.copy : f.loops.add)(sums[part] + at, point_stride, total.data(),
                                                  kBlockColumns<T>, kWinogradPoints, outputs.size());
       }
