@@ -22,8 +22,21 @@ bool IsStandardLibrarys(std::string_view text) {
   return false;
 }
 
+// What a message quotes comes from the input, and with its escapes may spell anything.
+std::string WithoutQuotes(std::string_view message) {
+  std::string rest;
+  bool quoted = false;
+  for (size_t at = 0; at < message.size(); ++at) {
+    if (message[at] == '"') quoted = !quoted;
+    if (!quoted) rest += message[at];
+    if (quoted && message[at] == '\\') ++at;
+  }
+  return rest;
+}
+
 void Try(std::string_view bytes) try { Use(bytes); } catch (const Error& error) {
-  if (IsStandardLibrarys(error.what()) && !IsStandardLibrarys(bytes)) Finding(error.what());
+  if (IsStandardLibrarys(WithoutQuotes(error.what())) && !IsStandardLibrarys(bytes))
+    Finding(error.what());
 }
 
 void Start(std::string_view argument) {
