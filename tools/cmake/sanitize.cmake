@@ -21,3 +21,5 @@ string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize-recov
        " -D_GLIBCXX_ASSERTIONS -gline-tables-only -fno-omit-frame-pointer"
        " -shared-libsan -Wl,-rpath,${runtime_folder} -Wno-unused-command-line-argument")
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+# The checks keep loops under "omp simd" from being vectorised, which Clang would warn of.
+add_compile_options(-Wno-pass-failed)
