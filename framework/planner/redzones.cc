@@ -63,7 +63,9 @@ void AddRedzones(Plan& plan) {
       const int64_t begin = at->second - use.offset;
       const bool scratch = use.role == Step::Use::kScratch;
       const int64_t bytes = scratch ? use.bytes : plan.graph->vars[use.var].type.bytes();
-      blocks.push_back({use.address, at->second, begin, begin + bytes});
+      // The other threads' shares follow, at the end of the arena.
+      const int64_t end = use.thread_stride != nullptr ? plan.arena_bytes : begin + bytes;
+      blocks.push_back({use.address, at->second, begin, end});
     }
     step.call = [call = std::move(step.call), blocks, arena_bytes = plan.arena_bytes] {
       const Redzones redzones(blocks, arena_bytes);

@@ -10,11 +10,13 @@ std::atomic<int64_t> allocations = 0;
 
 }  // namespace
 
-// Every Tensor and every container comes through here. The array and nothrow forms call it.
+// Every Tensor and every container comes through here. The array form calls it.
 void* operator new(size_t bytes) {
   ++allocations;
   return std::malloc(std::max<size_t>(bytes, 1));
 }
+// ASan's own would not match the delete below.
+void* operator new(size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes); }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 
