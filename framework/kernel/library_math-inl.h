@@ -18,7 +18,9 @@
 // SLEEF's "finz" functions are those whose result in one lane does not depend on the other lanes.
 #undef OPGRAD_SLEEF_FLOAT
 #undef OPGRAD_SLEEF_DOUBLE
-#if HWY_TARGET == HWY_AVX3
+#if defined(__clang__) && HWY_ARCH_X86
+// Unless its command line has AVX, Clang passes wide vectors on the stack, where SLEEF never looks.
+#elif HWY_TARGET == HWY_AVX3
 #define OPGRAD_SLEEF_FLOAT(name, ulp) Sleef_finz_##name##f16_##ulp##avx512f
 #define OPGRAD_SLEEF_DOUBLE(name, ulp) Sleef_finz_##name##d8_##ulp##avx512f
 #elif HWY_TARGET == HWY_AVX2
