@@ -69,6 +69,10 @@ struct Choosing {
   template <class D, class V>
   HWY_INLINE V Across(D d, V v) const {
     if (kKeepNan && HWY_UNLIKELY(!hn::AllFalse(d, hn::IsNaN(v)))) return hn::NaN(d);
+    if constexpr (HWY_TARGET == HWY_EMU128) {
+      // There, Highway's search starts from a finite number.
+      if (hn::AllTrue(d, hn::Eq(v, hn::Set(d, kIdentity)))) return v;
+    }
     return kLargest ? hn::MaxOfLanes(d, v) : hn::MinOfLanes(d, v);
   }
 };
