@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "opgrad/framework/core/tensor.h"
@@ -30,6 +31,8 @@ class SlicedSum {
   Slice SliceOf(int rank) const;
   Slice ReceivedFrom(int distance) const;
   void Exchange(int distance, const Slice& sent, const Slice& received);
+  bool Exchanged();
+  int tag() const { return tag_ + (added_ ? 1 : 0); }
 
   MPI_Comm ranks_;
   MPI_Datatype type_;
@@ -38,6 +41,7 @@ class SlicedSum {
   const Tensor& values_;
   const Tensor& scratch_;
   std::vector<MPI_Request> requests_;
+  std::vector<std::pair<int, Slice>> awaited_;  // By their source.
   bool added_ = false;
 };
 
