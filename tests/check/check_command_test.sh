@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Runs `opgrad check` on operators that misbehave. Arguments: the command, and their plug-in.
 set -euo pipefail
+# One operator here crashes on purpose, and the command must see that signal rather than ASan.
+export ASAN_OPTIONS=handle_segv=0:${ASAN_OPTIONS:-}
 opgrad=$1
 plugin=--plugin=$2
 cd "$(mktemp -d)"
