@@ -52,6 +52,8 @@ void RequireRoundTrip(const Program& program) try {
   const std::string text = ToString(program);
   if (ToString(ParseProgram(text)) != text) Finding("this changed in a round trip:\n" + text);
 } catch (const Error& error) {
+  // The second copy of a program's constants may not fit under the harness's limit.
+  if (std::string_view(error.what()).find("out of memory") != std::string_view::npos) throw;
   Finding(StrCat("a program that was written cannot be read: ", error.what()));
 }
 
