@@ -17,7 +17,7 @@ class Plan {
   virtual int parts() const = 0;
   virtual int64_t scratch_bytes() const = 0;
   virtual void Run(const void* a, const void* b, void* c, ThreadMemory scratch,
-                   ProductEpilogue epilogue) const = 0;
+                   ProductEpilogue epilogue, std::span<const std::byte> upcoming) const = 0;
 };
 
 namespace {
@@ -42,7 +42,7 @@ class EmptyPlan final : public Plan {
   int64_t scratch_bytes() const override { return 0; }
 
   void Run(const void* /*a*/, const void* /*b*/, void* c, ThreadMemory /*scratch*/,
-           ProductEpilogue epilogue) const override {
+           ProductEpilogue epilogue, std::span<const std::byte> /*upcoming*/) const override {
     if (spec_.m == 0 || spec_.n == 0) return;
     const int64_t size = SizeOf(spec_.dtype);
     for (int64_t i = 0; i < spec_.m && !spec_.accumulate; ++i) {
@@ -75,8 +75,8 @@ class GridPlan final : public Plan {
   int parts() const override { return parts_; }
   int64_t scratch_bytes() const override { return part_scratch_ * sizeof(T); }
 
-  void Run(const void* a, const void* b, void* c, ThreadMemory scratch,
-           ProductEpilogue epilogue) const override {
+  void Run(const void* a, const void* b, void* c, ThreadMemory scratch, ProductEpilogue epilogue,
+           std::span<const std::byte> upcoming) const override {
     const Task<T> task = {spec_.m,
                           spec_.n,
                           spec_.k,
@@ -84,7 +84,8 @@ class GridPlan final : public Plan {
                           {static_cast<const T*>(b), spec_.b.row_stride, spec_.b.column_stride},
                           {static_cast<T*>(c), spec_.c_row_stride, 1},
                           static_cast<T>(spec_.alpha),
-                          spec_.accumulate};
+                          spec_.accumulate,
+                          parts_ == 1 ? upcoming : std::span<const std::byte>()};
     if (parts_ == 1) return kernel_->Run(task, static_cast<T*>(scratch.first), epilogue);
     ParallelParts(parts_, [&](int part) { Multiply(task, part, scratch, epilogue); });
     if (!cuts_terms()) return;
@@ -185,8 +186,9 @@ int MatrixProduct::parts() const { return plan_->parts(); }
 int64_t MatrixProduct::scratch_bytes() const { return plan_->scratch_bytes(); }
 
 void MatrixProduct::operator()(const void* a, const void* b, void* c, ThreadMemory scratch,
-                               ProductEpilogue epilogue) const {
-  plan_->Run(a, b, c, scratch, epilogue);
+                               ProductEpilogue epilogue,
+                               std::span<const std::byte> upcoming) const {
+  plan_->Run(a, b, c, scratch, epilogue, upcoming);
 }
 
 }  // namespace opgrad

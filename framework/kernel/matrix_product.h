@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "opgrad/framework/core/dtype.h"
 #include "opgrad/framework/core/threads.h"
@@ -104,8 +105,11 @@ class MatrixProduct {
   // C must not overlap A or B, and `scratch` is aligned to kAlignment. `epilogue` is called once on
   // each block of a partition of C, when the block is final and on the thread that finished it, so
   // that it finds the block in that core's cache. It may overwrite the block.
+  //
+  // `upcoming` is memory that the caller will need next. A product of one part draws it into the
+  // cache as it multiplies, and never reads it.
   void operator()(const void* a, const void* b, void* c, ThreadMemory scratch,
-                  ProductEpilogue epilogue = {}) const;
+                  ProductEpilogue epilogue = {}, std::span<const std::byte> upcoming = {}) const;
 
  private:
   std::shared_ptr<const product::Plan> plan_;

@@ -81,6 +81,7 @@ struct SlidingWindow {
   int64_t inputs() const { return rows.input * columns.input; }
   int64_t outputs() const { return rows.output * columns.output; }
   int64_t taps() const { return rows.size * columns.size; }
+  bool pads() const { return rows.before + rows.after + columns.before + columns.after > 0; }
 
   // Calls visit(input pixel, tap) in row-major order for the taps of an output pixel that read
   // inside the input.

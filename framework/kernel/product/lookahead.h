@@ -34,6 +34,11 @@ class Lookahead {
     stride_ = matrix.row_stride * sizeof(T);
   }
 
+  explicit Lookahead(std::span<const std::byte> bytes)
+      : run_(reinterpret_cast<const char*>(bytes.data())),
+        runs_(bytes.empty() ? 0 : 1),
+        lines_(DivideUp(bytes.size(), kAlignment)) {}
+
   bool done() const { return runs_ == 0; }
 
   Lines Take(int64_t most) {

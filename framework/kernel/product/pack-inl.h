@@ -14,45 +14,18 @@
 #include <cstring>
 
 #include "opgrad/framework/kernel/product/task.h"
+#include "opgrad/framework/kernel/row_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::product::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename T>
-inline constexpr int kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+namespace row = opgrad::HWY_NAMESPACE::row;
+using row::kLanes;
 
 // Shuffles are cheap only within a block of 16 bytes.
 template <typename T>
 inline constexpr int kBlockLanes = std::min<int>(kLanes<T>, 16 / sizeof(T));
-
-// The first `count` lanes, and zeros. Nothing beyond them is touched.
-template <typename T>
-HWY_INLINE auto LoadFirst(const T* from, int64_t count) {
-  constexpr hn::ScalableTag<T> d;
-  if (count == kLanes<T>) return hn::LoadU(d, from);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  T lanes[kLanes<T>] = {};
-  std::copy_n(from, count, lanes);
-  return hn::LoadU(d, lanes);
-#else
-  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
-#endif
-}
-
-template <typename V, typename T>
-HWY_INLINE void StoreFirst(V values, T* to, int64_t count) {
-  constexpr hn::ScalableTag<T> d;
-  if (count == kLanes<T>) return hn::StoreU(values, d, to);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  T lanes[kLanes<T>];
-  hn::StoreU(values, d, lanes);
-  std::copy_n(lanes, count, to);
-#else
-  hn::BlendedStore(values, hn::FirstN(d, count), d, to);
-#endif
-}
 
 // Fills each block of a vector from its own address: the one of lane i is from + i * stride.
 template <typename D, typename T>
@@ -118,8 +91,8 @@ HWY_INLINE void PackPanel(Matrix<const T> from, int64_t rows, int64_t columns, T
     const bool copies = from.column_stride == 1;
     for (int64_t i = 0; i < rows && (copies || columns % kLanes<T> != 0); ++i) {
       for (int64_t j = copies ? 0 : columns - columns % kLanes<T>; j < columns; j += kLanes<T>) {
-        const int64_t lanes = std::min<int64_t>(kLanes<T>, columns - j);
-        hn::StoreU(copies ? LoadFirst(&from(i, j), lanes) : hn::Zero(d), d, panel + i * kWidth + j);
+        const row::Rest<T> lanes = {j, std::min(kLanes<T>, columns - j)};
+        hn::StoreU(copies ? lanes.Load(&from(i, 0)) : hn::Zero(d), d, panel + i * kWidth + j);
       }
     }
     if (copies) return;

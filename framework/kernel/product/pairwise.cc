@@ -3,6 +3,7 @@
 
 #include "opgrad/framework/core/tensor.h"
 #include "opgrad/framework/kernel/product/kernel.h"
+#include "opgrad/framework/kernel/vector_math.h"
 
 namespace opgrad::product {
 namespace {
@@ -40,9 +41,14 @@ class PairwiseKernel final : public Kernel<T> {
     const int64_t half = RoundUp(DivideUp(task.k, 2), kLine);
     Sum(task.Terms({0, half}), scratch);
     Sum(task.Terms({half, task.k}).Into(scratch), scratch + block_size());
-    AddToC(task, scratch);
+    const int64_t rows = task.c.row_stride == task.n ? task.m : 1;  // That lie together.
+    for (int64_t i = 0; i < task.m; i += rows) {
+      const void* const terms[] = {&task.c(i, 0), scratch + i * task.n};
+      add_(terms, &task.c(i, 0), rows * task.n);
+    }
   }
 
+  ElementLoop add_ = vectorized::Add(DTypeOf<T>());
   KernelPtr<T> leaf_;
   int64_t most_terms_;
   int64_t rows_, columns_;

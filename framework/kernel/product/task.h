@@ -48,6 +48,7 @@ struct Task {
   Matrix<T> c;
   T alpha;
   bool accumulate;
+  std::span<const std::byte> upcoming;  // As for MatrixProduct.
 
   Task Block(Range rows, Range columns) const {
     Task block = *this;
@@ -77,16 +78,6 @@ struct Task {
     return {n, m, k, b.Transposed(), a.Transposed(), c.Transposed(), alpha, accumulate};
   }
 };
-
-// Adds the packed m by n array `addend` to C, whose rows are packed.
-template <typename T>
-void AddToC(const Task<T>& task, const T* addend) {
-  for (int64_t i = 0; i < task.m; ++i, addend += task.n) {
-    T* row = &task.c(i, 0);
-#pragma omp simd
-    for (int64_t j = 0; j < task.n; ++j) row[j] += addend[j];
-  }
-}
 
 // Tells `epilogue` that a block is final. MatrixProduct fills in the part.
 inline void Finish(ProductEpilogue epilogue, Range rows, Range columns) {

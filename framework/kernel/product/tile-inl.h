@@ -45,19 +45,19 @@ void MultiplyTiles(const Task<T>& task, const TileRun& run, Lookahead& ahead) {
   for (int64_t tile = 0; tile < run.count; ++tile) {
     T* const c = task.c.data + tile * run.c_step;
     V sums[kRows][kVectors];
-    const T* row = c;
+    const T* c_row = c;
 #pragma GCC unroll 8
-    for (int i = 0; i < kRows; ++i, row += c_row_stride) {
+    for (int i = 0; i < kRows; ++i, c_row += c_row_stride) {
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) {
-        if (j * sizeof(V) % kAlignment == 0) __builtin_prefetch(row + j * kLanes<T>, 1);
+        if (j * sizeof(V) % kAlignment == 0) __builtin_prefetch(c_row + j * kLanes<T>, 1);
         sums[i][j] = hn::Zero(d);
       }
     }
 
     const T* a = task.a.data + tile * run.a_step;
     const T* b = task.b.data + tile * run.b_step;
-    const auto add_term = [&]() HWY_ATTR __attribute__((always_inline)) {
+    const auto add_term = [&]() OPGRAD_LAMBDA {
       V b_row[kVectors];
 #pragma GCC unroll 4
       for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
@@ -84,26 +84,30 @@ void MultiplyTiles(const Task<T>& task, const TileRun& run, Lookahead& ahead) {
 #pragma GCC unroll 2
     for (; left > 0; --left) add_term();
 
-    const auto store = [&](const auto& finish) HWY_ATTR __attribute__((always_inline)) {
+    const auto store = [&](const auto& finish) OPGRAD_LAMBDA {
       T* out = c;
 #pragma GCC unroll 8
       for (int i = 0; i < kRows; ++i, out += c_row_stride) {
 #pragma GCC unroll 4
         for (int j = 0; j < kVectors; ++j) {
-          T* const at = out + j * kLanes<T>;
-          const int64_t lanes = j + 1 == kVectors ? last_lanes : kLanes<T>;
-          StoreFirst(finish(sums[i][j], at, lanes), at, lanes);
+          const auto write = [&](auto at)
+                                 OPGRAD_LAMBDA { at.Store(finish(sums[i][j], at, out), out); };
+          if (j + 1 < kVectors || last_lanes == kLanes<T>) {
+            write(row::Whole<T>{j * kLanes<T>});
+          } else {
+            write(row::Rest<T>{j * kLanes<T>, last_lanes});
+          }
         }
       }
     };
     const V alpha = hn::Set(d, task.alpha);
     if (task.accumulate) {
-      store([&](V sum, const T* at, int64_t lanes)
-                HWY_ATTR { return hn::MulAdd(sum, alpha, LoadFirst(at, lanes)); });
+      store([&](V sum, auto at, const T* out)
+                OPGRAD_LAMBDA { return hn::MulAdd(sum, alpha, at.Load(out)); });
     } else if (task.alpha != 1) {
-      store([&](V sum, const T*, int64_t) HWY_ATTR { return hn::Mul(sum, alpha); });
+      store([&](V sum, auto, const T*) OPGRAD_LAMBDA { return hn::Mul(sum, alpha); });
     } else {
-      store([](V sum, const T*, int64_t) HWY_ATTR { return sum; });
+      store([](V sum, auto, const T*) OPGRAD_LAMBDA { return sum; });
     }
   }
 }

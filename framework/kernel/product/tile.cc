@@ -125,7 +125,6 @@ class TileKernel final : public Kernel<T> {
   }
 
   Lookahead AheadInB(const Task<T>& block) const {
-    if (block.k == 0) return {};
     if (!packed_b_) return {block.b, block.k, block.n};
     return {Matrix<const T>{block.b.data, kColumns * block.b.column_stride, 1},
             DivideUp(block.n, kColumns), block.k * kColumns};
@@ -143,7 +142,7 @@ class TileKernel final : public Kernel<T> {
     const Panels b = PrepareB(block, scratch);
     T* const a_panels = scratch + b_scratch_size();
     const Strips strips(block.m);
-    Lookahead b_ahead = AheadInB(next);
+    Lookahead b_ahead = next.k > 0 ? AheadInB(next) : Lookahead(block.upcoming);
     for (int64_t first = 0; first < strips.count(); first += strips_) {
       const int64_t count = std::min(strips_, strips.count() - first);
       const auto begin = [&](int64_t i) { return strips.begin(first + i); };

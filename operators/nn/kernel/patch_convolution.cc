@@ -112,13 +112,8 @@ class Patches {
     return PartCount(units_, 8 * kCheapGrain / unit_ / g_.w.count());
   }
 
-  bool Pads() const {
-    const WindowAxis &down = g_.window.rows, &across = g_.window.columns;
-    return down.before + down.after + across.before + across.after > 0;
-  }
-
   bool PatchesArePixels() const {
-    return g_.window.taps() == 1 && !Pads() && g_.window.inputs() == g_.window.outputs();
+    return g_.window.taps() == 1 && !g_.window.pads() && g_.window.inputs() == g_.window.outputs();
   }
 
   MatrixProduct Product(int64_t pixels, bool one_of_several) const {
@@ -159,13 +154,31 @@ class Patches {
 
   int64_t window_step() const { return g_.window.columns.stride * g_.x.channels; }
 
+  // Zeros the patches that reach into the padding.
+  void ClearBorder(IndexRange band, T* patches) const {
+    const WindowAxis &down = g_.window.rows, &across = g_.window.columns;
+    const IndexRange inner = {across.OutputsInside(0).begin,
+                              across.OutputsInside(across.size - 1).end};
+    const auto clear = [&](int64_t begin, int64_t end) {
+      std::fill_n(patches + (begin - band.begin) * depth_, (end - begin) * depth_, 0);
+    };
+    int64_t done = band.begin;
+    for (int64_t line = band.begin / across.output; line * across.output < band.end; ++line) {
+      if (down.TapsInside(line % down.output).size() < down.size) continue;
+      const int64_t whole = std::clamp(line * across.output + inner.begin, done, band.end);
+      clear(done, whole);
+      done = std::clamp(line * across.output + inner.end, whole, band.end);
+    }
+    clear(done, band.end);
+  }
+
   const T* Gather(IndexRange band, int part) const {
     if (PatchesArePixels()) return &buffers_.x[band.begin * depth_];
     ParallelFor(band.size(), kCheapGrain / depth_, [&](int64_t begin, int64_t end) {
       T* const patches = patches_[part] + begin * depth_;
-      if (Pads()) std::fill_n(patches, (end - begin) * depth_, 0);
-      ForEachRun({band.begin + begin, band.begin + end}, [&](int64_t at, int64_t source,
-                                                             int64_t count, int64_t length) {
+      const IndexRange pixels = {band.begin + begin, band.begin + end};
+      if (g_.window.pads()) ClearBorder(pixels, patches);
+      ForEachRun(pixels, [&](int64_t at, int64_t source, int64_t count, int64_t length) {
         loops_.copy(&buffers_.x[source], window_step(), patches + at, depth_, count, length);
       });
     });

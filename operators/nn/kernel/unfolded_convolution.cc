@@ -101,10 +101,7 @@ class Unfolded {
   int64_t run_step() const { return g_.window.columns.stride * g_.x.pixel_stride(); }
 
   void Unfold(const T* x, IndexRange band, T* columns) const {
-    const WindowAxis &down = g_.window.rows, &across = g_.window.columns;
-    if (down.before + down.after + across.before + across.after > 0) {
-      std::fill_n(columns, depth_ * band.size(), 0);
-    }
+    if (g_.window.pads()) std::fill_n(columns, depth_ * band.size(), 0);
     ForEachRun(band, columns, [x, step = run_step()](T* run, int64_t at, int64_t length) {
       if (step == 1) return static_cast<void>(std::copy_n(x + at, length, run));
       for (int64_t i = 0; i < length; ++i) run[i] = x[at + i * step];

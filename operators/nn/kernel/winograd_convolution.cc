@@ -181,11 +181,12 @@ class Winograd {
       for (int64_t point = points.begin; point < points.end; ++point) {
         const T* const a = from + point * from_stride;
         T* const y = to + point * to_stride;
+        const ThreadMemory scratch = product_.From(thread);
         if (to_weights()) {
-          multiply(a, y, sums_[part] + point * SumStride(), product_.From(thread));
+          multiply(a, y, sums_[part] + point * SumStride(), scratch, {}, Upcoming(block, point));
         } else {
-          multiply(a, &filters_[filters_.size() / kWinogradPoints * point], y,
-                   product_.From(thread));
+          multiply(a, &filters_[filters_.size() / kWinogradPoints * point], y, scratch, {},
+                   Upcoming(block, point));
         }
       }
     });
@@ -197,6 +198,22 @@ class Winograd {
     });
   }
 
+  // The transforms would wait on memory, so each product fetches a share of the pixels that they
+  // touch next: first those of one side, then those of the other. Shared blocks are too large.
+  std::span<const std::byte> Upcoming(IndexRange block, int64_t point) const {
+    if (shared_) return {};
+    constexpr int kShares = kWinogradPoints / 2;
+    const auto share = [&](const Side& side, const T* data, IndexRange lines) {
+      const int64_t begin = FirstValue(side, lines.begin);
+      const int64_t size = (FirstValue(side, lines.end) - begin) / kShares;
+      return std::as_bytes(std::span(data + begin + point % kShares * size, size));
+    };
+    const IndexRange next = {block.end, std::min(rows_, block.end + block_)};
+    if (point < kShares) return share(from_, source(), next);
+    return to_weights() ? share(to_, buffers_.y.data(), next)
+                        : share(to_, buffers_.out.data(), block);
+  }
+
   void FinishLine(int64_t line, const T* points, int thread) const {
     bool finite = true;
     ForEachTile<2>(to_, buffers_.out.data(), {line, line + 1}, 0, outside_[thread],
@@ -204,15 +221,17 @@ class Winograd {
                      finite &=
                          loops_.to_outputs(points + tile * out_, TileStride(out_), out_, pixels);
                    });
-    const int64_t begin = FirstResult(line), end = FirstResult(line + 1);
+    const int64_t begin = FirstValue(to_, line), end = FirstValue(to_, line + 1);
     for (int64_t at = begin; at < end && !finite; ++at) {
       if (!std::isfinite(buffers_.out[at])) buffers_.out[at] = Direct(at);
     }
     if (*epilogue_) (*epilogue_)(thread, begin, end - begin, 1, 0);
   }
 
-  int64_t FirstResult(int64_t line) const {
-    return (line / down_ * to_.height + 2 * (line % down_)) * to_.width * out_;
+  // Where the two rows of pixels start that belong to a row of tiles.
+  int64_t FirstValue(const Side& side, int64_t line) const {
+    const int64_t row = std::min(2 * (line % down_), side.height);
+    return (line / down_ * side.height + row) * side.width * side.channels;
   }
 
   // Nothing undoes a NaN, so images that are full of them take no longer than others.
