@@ -55,7 +55,7 @@ void FineTune(const std::string& from, const std::string& to) {
          .batch_size = 32,
          .validation = test,
          .metrics = {{"accuracy", Accuracy(scores, label)}}});
-  ExportOnnx(program.ForInference(), scope, {scores}, to);
+  ExportOnnx(to, program.ForInference(), scope, {scores});
 
   if (FLAGS_predictions.empty()) return;
   const Tensor predicted = Executor(program.ForInference(), scope).Run({test[0]}, {scores})[0];

@@ -17,14 +17,14 @@ void Save() {
   Scope scope;
   Executor(program, scope).Run({{x, LoadTensor("batch.npy")}});
   SaveProgram("model.pbtxt", program);
-  SaveCheckpoint(scope, "model.safetensors", {{"note", "one step"}});
+  SaveCheckpoint("model.safetensors", scope, {{"note", "one step"}});
   SaveTensors("weights.npz", scope.GetAll("fc."));
 }
 
 void Load() {
   Program program = LoadProgram("model.pbtxt");
   Scope scope;
-  Metadata metadata = LoadCheckpoint(program, scope, "model.safetensors");
+  Metadata metadata = LoadCheckpoint("model.safetensors", program, scope);
 
   const Tensor weights = LoadTensors("weights.npz").at("fc.w");
   OPGRAD_REQUIRE(Identical(scope.Get("fc.w"), weights) && scope.step() == 1, "the state differs.");
@@ -34,7 +34,7 @@ void Load() {
 void LoadIntoAnotherModel() try {
   Program program;
   Linear(Linear(program.Input("x", {-1, 4}), 1, "fc"), 1, "head");
-  LoadCheckpoint(program, Scope(), "weights.npz");
+  LoadCheckpoint("weights.npz", program, Scope());
 } catch (const Error& error) {
   std::puts(error.what());
 }

@@ -69,7 +69,7 @@ std::vector<std::string> Match(const Graph& graph, const TensorSet& file,
 
 }  // namespace
 
-void SaveCheckpoint(const Scope& scope, const std::string& path, const Metadata& metadata) {
+void SaveCheckpoint(const std::string& path, const Scope& scope, const Metadata& metadata) {
   OPGRAD_REQUIRE(!path.ends_with(".npz") && !path.ends_with(".npy"), "cannot write ", Quoted(path),
                  ": a checkpoint is a safetensors file. Use .safetensors.");
   for (const char* key : {kVersionKey, kStepKey}) {
@@ -83,7 +83,7 @@ void SaveCheckpoint(const Scope& scope, const std::string& path, const Metadata&
   SaveSafetensors(path, scope.state().values, all);
 }
 
-Metadata LoadCheckpoint(const Program& program, const Scope& scope, const std::string& path,
+Metadata LoadCheckpoint(const std::string& path, const Program& program, const Scope& scope,
                         const LoadOptions& options) try {
   const InputFile input(path);
   TensorSet file = OpenTensorSet(input);

@@ -15,7 +15,7 @@ namespace opgrad {
 //
 // The file is replaced atomically and durably: after a kill or on a full disk, the path holds the
 // old checkpoint or the new. Runs that update the scope wait meanwhile, as nothing is copied.
-void SaveCheckpoint(const Scope& scope, const std::string& path, const Metadata& metadata = {});
+void SaveCheckpoint(const std::string& path, const Scope& scope, const Metadata& metadata = {});
 
 struct LoadOptions {
   // State that the file lacks keeps its value, or gets its initial one. The file must still match
@@ -33,7 +33,7 @@ struct LoadOptions {
 //
 // One Error names every tensor that is missing, extra or of another shape or dtype. If it throws,
 // the scope is unchanged.
-Metadata LoadCheckpoint(const Program& program, const Scope& scope, const std::string& path,
+Metadata LoadCheckpoint(const std::string& path, const Program& program, const Scope& scope,
                         const LoadOptions& options = {});
 
 }  // namespace opgrad

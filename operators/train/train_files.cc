@@ -53,7 +53,7 @@ TrainFiles::TrainFiles(const Program& program, const Scope& scope, const VarRef&
 std::optional<History> TrainFiles::Resume() const {
   std::string text;
   if (!checkpoint_.empty() && Exists(checkpoint_)) {
-    const Metadata metadata = LoadCheckpoint(program_, scope_, checkpoint_);
+    const Metadata metadata = LoadCheckpoint(checkpoint_, program_, scope_);
     // One that SaveCheckpoint alone wrote has state to start from, but no position.
     if (metadata.contains(kHistoryKey)) text = metadata.at(kHistoryKey);
   }
@@ -93,7 +93,7 @@ void TrainFiles::SaveCheckpoint(const History& history) const {
     if (var.kind != VarNode::kState) continue;
     own.state().values[var.name] = scope_.state().values.at(var.name);
   }
-  opgrad::SaveCheckpoint(own, checkpoint_, {{kHistoryKey, ToString(history)}});
+  opgrad::SaveCheckpoint(checkpoint_, own, {{kHistoryKey, ToString(history)}});
 }
 
 void TrainFiles::SaveCurve(const History& history) const {

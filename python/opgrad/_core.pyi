@@ -476,12 +476,12 @@ def save_tensors(path: opgrad._typing.Path, arrays: Mapping[str, opgrad._typing.
     Writes .npz or .safetensors, as the path ends. Only the latter holds metadata.
     """
 
-def save_checkpoint(scope: Scope, path: opgrad._typing.Path, metadata: Mapping[str, str] | None = None) -> None:
+def save_checkpoint(path: opgrad._typing.Path, scope: Scope, metadata: Mapping[str, str] | None = None) -> None:
     """
     Writes all state and the scope's step as safetensors. After a kill or on a full disk, the path holds the old checkpoint or the new.
     """
 
-def load_checkpoint(program: Program, scope: Scope, path: opgrad._typing.Path, *, allow_missing: bool = False, allow_extra: bool = False) -> dict[str, str]:
+def load_checkpoint(path: opgrad._typing.Path, program: Program, scope: Scope, *, allow_missing: bool = False, allow_extra: bool = False) -> dict[str, str]:
     """
     Sets the program's state from a checkpoint, or any safetensors or .npz file, and returns its metadata. An error names every missing, extra or misshapen tensor, and changes nothing.
     """
@@ -506,7 +506,7 @@ class OnnxRunner:
         """Each output, with its TensorProto data type."""
 
 @overload
-def to_onnx(program: Program, scope: Scope, outputs: Sequence[Var | str], path: opgrad._typing.Path) -> None:
+def to_onnx(path: opgrad._typing.Path, program: Program, scope: Scope, outputs: Sequence[Var | str]) -> None:
     """
     Writes the part of the program that computes `outputs` as an ONNX model, with the scope's state as its weights.
     """

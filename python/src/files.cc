@@ -98,23 +98,23 @@ void BindTensorFiles(nb::module_& module) {
 void BindCheckpoints(nb::module_& module) {
   module.def(
       "save_checkpoint",
-      [](const Scope& scope, const PathLike& path, const std::optional<TextByName>& metadata) {
+      [](const PathLike& path, const Scope& scope, const std::optional<TextByName>& metadata) {
         const Metadata notes = ToMetadata(metadata);
-        OnFile(path, [&](const std::string& file) { SaveCheckpoint(scope, file, notes); });
+        OnFile(path, [&](const std::string& file) { SaveCheckpoint(file, scope, notes); });
       },
-      "scope"_a, "path"_a, "metadata"_a = nb::none(),
+      "path"_a, "scope"_a, "metadata"_a = nb::none(),
       "Writes all state and the scope's step as safetensors. After a kill or on a full disk, the "
       "path holds the old checkpoint or the new.");
   module.def(
       "load_checkpoint",
-      [](const Program& program, const Scope& scope, const PathLike& path, bool allow_missing,
+      [](const PathLike& path, const Program& program, const Scope& scope, bool allow_missing,
          bool allow_extra) {
         const Reading reading(program);
         return OnFile(path, [&](const std::string& file) {
-          return LoadCheckpoint(program, scope, file, {allow_missing, allow_extra});
+          return LoadCheckpoint(file, program, scope, {allow_missing, allow_extra});
         });
       },
-      "program"_a, "scope"_a, "path"_a, nb::kw_only(), "allow_missing"_a = false,
+      "path"_a, "program"_a, "scope"_a, nb::kw_only(), "allow_missing"_a = false,
       "allow_extra"_a = false,
       "Sets the program's state from a checkpoint, or any safetensors or .npz file, and returns "
       "its metadata. An error names every missing, extra or misshapen tensor, and changes "

@@ -20,12 +20,12 @@ Vars ToVars(const Program& program, const Outputs& outputs) {
   return vars;
 }
 
-void ToFile(const Program& program, const Scope& scope, const Outputs& outputs,
-            const PathLike& path) {
+void ToFile(const PathLike& path, const Program& program, const Scope& scope,
+            const Outputs& outputs) {
   const std::string file = ToPath(path);
   const Reading reading(program);
   const Vars vars = ToVars(program, outputs);
-  ReleasingGil([&] { ExportOnnx(program, scope, vars, file); });
+  ReleasingGil([&] { ExportOnnx(file, program, scope, vars); });
 }
 
 nb::bytes ToBytes(const Program& program, const Scope& scope, const Outputs& outputs) {
@@ -38,7 +38,7 @@ nb::bytes ToBytes(const Program& program, const Scope& scope, const Outputs& out
 }  // namespace
 
 void BindOnnxExport(nb::module_& module) {
-  module.def("to_onnx", &ToFile, "program"_a, "scope"_a, "outputs"_a, "path"_a,
+  module.def("to_onnx", &ToFile, "path"_a, "program"_a, "scope"_a, "outputs"_a,
              "Writes the part of the program that computes `outputs` as an ONNX model, with the "
              "scope's state as its weights.");
   module.def("to_onnx", &ToBytes, "program"_a, "scope"_a, "outputs"_a, "The model's bytes.");

@@ -44,7 +44,7 @@ void Use(std::string_view bytes) {
   const std::string entry(bytes.substr(0, end));
   const int64_t step = ParseHistory(entry).position.step;
   const Run run;
-  SaveCheckpoint(Executor(run.program).scope(), run.checkpoint, {{kKey, entry}});
+  SaveCheckpoint(run.checkpoint, Executor(run.program).scope(), {{kKey, entry}});
   std::ofstream(run.log) << bytes.substr(std::min(end + 1, bytes.size()));
   run.TrainUpTo(step + 3);
 }

@@ -27,7 +27,7 @@ void Use(std::string_view bytes) {
   }();
   const Scope scope;
   try {
-    LoadCheckpoint(program, scope, path, {.allow_missing = true, .allow_extra = true});
+    LoadCheckpoint(path, program, scope, {.allow_missing = true, .allow_extra = true});
   } catch (const Error&) {
     if (!scope.Names().empty() || scope.step() != 0) Finding("a failed load changed the scope");
     throw;
@@ -38,7 +38,7 @@ std::vector<std::string> Seeds() {
   const Scope scope;
   scope.SetAll(SampleTensors());
   const std::string path = ScratchPath("seed");
-  SaveCheckpoint(scope, path, {{"note", "größe\n"}});
+  SaveCheckpoint(path, scope, {{"note", "größe\n"}});
   std::vector<std::string> seeds = {ReadFile(path)};
   for (const char* dtype : {"F16", "BF16"}) {
     seeds.push_back(StrCat(R"({"__metadata__":{"opgrad.version":"1","opgrad.step":"7"},"float64":)",

@@ -58,7 +58,7 @@ def check(op, draw, unknown, path):
     except og.Error:
         return False
     try:
-        og.to_onnx(program, og.Scope(), outputs, path)
+        og.to_onnx(path, program, og.Scope(), outputs)
     except og.Error as error:
         assert ("needs to know" if op != "dropout" else "ForInference") in str(error)
         assert op == "dropout" or (unknown and op in UNROLLED), error
@@ -93,7 +93,7 @@ def test_onnx_runtime_agrees(op, dtype, tmp_path):
 def test_a_recurrent_layer_runs_at_any_length(cell, tmp_path):
     program = og.Program()
     outputs = list(cell(program.input("x", [-1, -1, 3], "float32"), 4))
-    og.to_onnx(program, og.Scope(), outputs, tmp_path / "m")
+    og.to_onnx(tmp_path / "m", program, og.Scope(), outputs)
     for shape in ((1, 2, 3), (7, 5, 3)):
         feeds = {"x": np.random.default_rng(0).standard_normal(shape, np.float32)}
         ours = og.Executor(program).run(feeds, outputs)

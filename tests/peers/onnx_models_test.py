@@ -107,7 +107,7 @@ def test_onnx_runtime_runs_the_exported_gradient_program(name, tmp_path):
     program, scope, output = imported(name, "default")
     first = next(var for var in program.parameters() if len(var.shape) == 1)
     outputs = [output, *og.grad(og.ops.sum(og.ops.sin(output / 64)), [first])]
-    og.to_onnx(program, scope, outputs, tmp_path / "model.onnx")
+    og.to_onnx(tmp_path / "model.onnx", program, scope, outputs)
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     for sizes in SIZES[name]:

@@ -107,11 +107,11 @@ def test_a_checkpoint_is_plain_safetensors_and_resumes(tmp_path, program):
     og.minimize(og.ops.sum(og.ops.dropout(w) ** 2), og.Adam(learning_rate=0.1))
     first, path = og.Executor(program), tmp_path / "run.safetensors"
     first.run()
-    og.save_checkpoint(first.scope, path, {"epoch": "1"})
+    og.save_checkpoint(path, first.scope, {"epoch": "1"})
     assert_same(safetensors.numpy.load_file(path), first.scope.get_all())
 
     second = og.Executor(program)
-    assert og.load_checkpoint(program, second.scope, path) == {"epoch": "1"}
+    assert og.load_checkpoint(path, program, second.scope) == {"epoch": "1"}
     for executor in [first, second] * 5:
         executor.run()
     assert_same(second.scope.get_all(), first.scope.get_all())
@@ -123,11 +123,11 @@ def test_partial_loading_is_explicit(tmp_path, program):
     path, scope = tmp_path / "weights.safetensors", og.Scope()
     safetensors.numpy.save_file({"w": np.ones(2, "float16"), "seen": np.ones(1, "uint64")}, path)
     with pytest.raises(og.Error, match='Missing from the file: "head"'):
-        og.load_checkpoint(program, scope, path, allow_extra=True)
+        og.load_checkpoint(path, program, scope, allow_extra=True)
     with pytest.raises(og.Error, match='Extra in the file: "seen"'):
-        og.load_checkpoint(program, scope, path, allow_missing=True)
+        og.load_checkpoint(path, program, scope, allow_missing=True)
     assert scope.names() == []
-    og.load_checkpoint(program, scope, path, allow_missing=True, allow_extra=True)
+    og.load_checkpoint(path, program, scope, allow_missing=True, allow_extra=True)
     assert_same(scope.get_all(), {"w": np.ones(2, "float32")})
 
 
@@ -135,18 +135,18 @@ def test_a_tensor_of_a_foreign_type_can_be_left_out(tmp_path, program):
     program.parameter("w", np.zeros(2, "float32"))
     path, scope = tmp_path / "a.npz", og.Scope()
     np.savez(path, w=np.ones(2, "float32"), classes=np.array(["cat"]))
-    og.load_checkpoint(program, scope, path, allow_extra=True)
+    og.load_checkpoint(path, program, scope, allow_extra=True)
     assert_same(scope.get_all(), {"w": np.ones(2, "float32")})
     np.savez(path, w=np.array(["a", "b"]))
     with pytest.raises(og.Error, match=r'"w" is string \[2\] in the file'):
-        og.load_checkpoint(program, scope, path)
+        og.load_checkpoint(path, program, scope)
 
 
 def test_a_newer_version_is_named_rather_than_its_new_dtypes(tmp_path, program):
     path = tmp_path / "a"
     path.write_bytes(raw_safetensors("F4", 2, b"1", {"opgrad.version": "2"}))
     with pytest.raises(og.Error, match="a checkpoint of version 2"):
-        og.load_checkpoint(program, og.Scope(), path)
+        og.load_checkpoint(path, program, og.Scope())
     with pytest.raises(og.Error, match='tensor "x": no dtype holds its "F4" elements'):
         og.load_tensors(path)
 
@@ -168,7 +168,7 @@ def test_names_what_it_cannot_read_or_write(tmp_path):
     with pytest.raises(og.Error, match="does not compress"):
         og.save_tensor(tmp_path / "a.npy.gz", np.ones(1))
     with pytest.raises(og.Error, match='the metadata "epoch" must be a str'):
-        og.save_checkpoint(og.Scope(), tmp_path / "a", {"epoch": 1})
+        og.save_checkpoint(tmp_path / "a", og.Scope(), {"epoch": 1})
 
 
 @pytest.mark.parametrize(("limit", "message"), [("8M", "limit of 8388608"), ("lots", "such as")])

@@ -26,8 +26,8 @@ def save_a_classifier():
 def provide(page):
     if page == "docs/onnx.md":
         program, scope, logits = save_a_classifier()
-        og.save_checkpoint(scope, "model.safetensors")
-        og.to_onnx(program, scope, [logits], "model.onnx")
+        og.save_checkpoint("model.safetensors", scope)
+        og.to_onnx("model.onnx", program, scope, [logits])
         cases = "/usr/share/libonnx-testdata/data/node"
         shutil.copy(f"{cases}/test_strnormalizer_nostopwords_nochangecase/model.onnx", "text.onnx")
     elif page == "docs/several-machines.md":

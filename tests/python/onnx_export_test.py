@@ -23,14 +23,14 @@ def trained():
 
 def test_a_file_holds_the_scopes_weights_and_gradients(trained, tmp_path):
     program, scope = trained
-    og.to_onnx(program, scope, [program.var("y"), "x@GRAD"], tmp_path / "model.onnx")
+    og.to_onnx(tmp_path / "model.onnx", program, scope, [program.var("y"), "x@GRAD"])
     executor = og.Executor(*og.from_onnx(tmp_path / "model.onnx"))
     y, dx = executor.run({"x": [[1, 2]]}, ["y", "x@GRAD"])
     assert (y.tolist(), dx.tolist()) == ([[11]], [[66, 88]])
 
 
 def test_without_a_path_it_gives_the_files_bytes(trained, tmp_path):
-    og.to_onnx(*trained, ["y"], str(tmp_path / "model.onnx"))
+    og.to_onnx(str(tmp_path / "model.onnx"), *trained, ["y"])
     assert og.to_onnx(*trained, ["y"]) == (tmp_path / "model.onnx").read_bytes()
 
 
@@ -40,7 +40,7 @@ def test_without_a_path_it_gives_the_files_bytes(trained, tmp_path):
 )
 def test_bad_outputs_write_nothing(trained, outputs, message, tmp_path):
     with pytest.raises(og.Error, match=message):
-        og.to_onnx(*trained, outputs, tmp_path / "model.onnx")
+        og.to_onnx(tmp_path / "model.onnx", *trained, outputs)
     assert not list(tmp_path.iterdir())
 
 
@@ -52,7 +52,7 @@ def opgrad(tmp_path):
     (og.ops.dropout(x) @ program.parameter("w", np.ones(2, "float32"))).named("y")
     scope["w"] = np.array([3, 4], "float32")
     og.save_program(tmp_path / "model.pb", program)
-    og.save_checkpoint(scope, tmp_path / "trained.safetensors")
+    og.save_checkpoint(tmp_path / "trained.safetensors", scope)
 
     def run(line):
         done = subprocess.run(

@@ -15,7 +15,7 @@ int RunExport(const Invocation& invocation) {
   const Vars outputs = VarsNamed(program, FLAGS_fetch);
   OPGRAD_REQUIRE(!outputs.empty(), "name the model's outputs with --fetch=NAME.");
   const Restored restored = Restore(program);
-  ExportOnnx(restored.program, restored.scope, outputs, invocation.arguments[1]);
+  ExportOnnx(invocation.arguments[1], restored.program, restored.scope, outputs);
   return 0;
 }
 

@@ -11,7 +11,7 @@ namespace opgrad::cli {
 Restored Restore(const Program& program) {
   const Scope scope;
   const bool trained = !FLAGS_checkpoint.empty();
-  if (trained) LoadCheckpoint(program, scope, FLAGS_checkpoint, {.allow_extra = true});
+  if (trained) LoadCheckpoint(FLAGS_checkpoint, program, scope, {.allow_extra = true});
   const bool inference = FlagIsGiven("inference") ? FLAGS_inference : trained;
   return {inference ? program.ForInference() : program, scope};
 }

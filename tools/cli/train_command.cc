@@ -144,7 +144,7 @@ int RunTrain(const Invocation& invocation) {
   // Before the optimizer is added, so that its moments start afresh.
   const Scope scope;
   if (!FLAGS_init.empty() && World().rank() == 0) {
-    LoadCheckpoint(program, scope, FLAGS_init, {.allow_missing = true, .allow_extra = true});
+    LoadCheckpoint(FLAGS_init, program, scope, {.allow_missing = true, .allow_extra = true});
   }
   AddOptimizer(loss, CountSteps(program, data, options));
   constexpr int kInterrupted = 130;

@@ -45,8 +45,8 @@ ImportedModel ImportOnnxBytes(std::string_view bytes, const ImportOptions& optio
 // holds or else its initial values. Inputs that the outputs do not need are left out, and so are
 // updates. Ops that cannot be exported are one Error that lists them all. State of 2 GB or more
 // goes into the file `<path>.data`.
-void ExportOnnx(const Program& program, const Scope& scope, const Vars& outputs,
-                const std::string& path);
+void ExportOnnx(const std::string& path, const Program& program, const Scope& scope,
+                const Vars& outputs);
 
 // The same model as bytes.
 std::string ExportOnnxBytes(const Program& program, const Scope& scope, const Vars& outputs);

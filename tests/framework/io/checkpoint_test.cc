@@ -46,17 +46,17 @@ class Checkpoint : public ::testing::Test {
 
 TEST_F(Checkpoint, ResumesWithTheBitsOfAnUnbrokenRun) {
   const Metadata position = {{"batch", "3"}, {"note", "\"größe\"\n"}};
-  SaveCheckpoint(model_.Train(3), path_, position);
+  SaveCheckpoint(path_, model_.Train(3), position);
   const Scope resumed;
-  EXPECT_EQ(LoadCheckpoint(model_.program, resumed, path_), position);
+  EXPECT_EQ(LoadCheckpoint(path_, model_.program, resumed), position);
   EXPECT_TRUE(Same(model_.Train(4, resumed), model_.Train(7)));
 }
 
 TEST_F(Checkpoint, ReachesAnExecutorThatHasAlreadyPlanned) {
-  SaveCheckpoint(model_.Train(3), path_);
+  SaveCheckpoint(path_, model_.Train(3));
   Executor executor(model_.program);
   executor.Run({}, {model_.loss});
-  LoadCheckpoint(model_.program, executor.scope(), path_);
+  LoadCheckpoint(path_, model_.program, executor.scope());
   executor.Run({}, {model_.loss});
   EXPECT_TRUE(Same(executor.scope(), model_.Train(4)));
 }
@@ -70,25 +70,25 @@ TEST_F(Checkpoint, NamesEveryMismatchAndChangesNothing) {
   tensors["one"] = tensors["two"] = Tensor::Of(1);
   SaveTensors(path_, tensors, {{"opgrad.step", "5"}});
   const Scope scope = model_.Train(1);
-  EXPECT_ERROR(LoadCheckpoint(model_.program, scope, path_), R"(does not match the program's state.
+  EXPECT_ERROR(LoadCheckpoint(path_, model_.program, scope), R"(does not match the program's state.
   "fc.w" is float32 [3, 2] in the file, but float32 [2, 3] in the program.
   "norm.b" is float64 [3] in the file, but float32 [3] in the program.
   Missing from the file: "fc.b", "norm.mean".
   Extra in the file: "one", "two".)");
-  EXPECT_ERROR(LoadCheckpoint(model_.program, scope, path_, {true, true}), "\"fc.w\" is");
+  EXPECT_ERROR(LoadCheckpoint(path_, model_.program, scope, {true, true}), "\"fc.w\" is");
   EXPECT_TRUE(Same(scope, model_.Train(1)));
 }
 
 TEST_F(Checkpoint, LeavesOutAnOptimizersStateOnlyWhenAsked) {
   const Scope trained = model_.Train(2), scope;
-  SaveCheckpoint(trained, path_);
+  SaveCheckpoint(path_, trained);
   const Program forward = Model(false).program;
-  EXPECT_ERROR(LoadCheckpoint(forward, scope, path_), "Extra in the file");
-  LoadCheckpoint(forward, scope, path_, {.allow_extra = true});
+  EXPECT_ERROR(LoadCheckpoint(path_, forward, scope), "Extra in the file");
+  LoadCheckpoint(path_, forward, scope, {.allow_extra = true});
   EXPECT_EQ(scope.Names().size(), 6);
   EXPECT_TRUE(Identical(scope.Get("fc.w"), trained.Get("fc.w")));
   forward.Parameter("head", Tensor::Of(1));
-  EXPECT_ERROR(LoadCheckpoint(forward, scope, path_, {.allow_extra = true}),
+  EXPECT_ERROR(LoadCheckpoint(path_, forward, scope, {.allow_extra = true}),
                "Missing from the file: \"head\".");
 }
 
@@ -96,11 +96,11 @@ TEST_F(Checkpoint, LoadsPartOfAPlainFileButNeverNothing) {
   for (const std::string& path : {path_, folder_ / "weights.npz"}) {
     const Scope scope = model_.Train(2);
     SaveTensors(path, {{"fc.b", Tensor::Of({7, 8, 9})}});
-    LoadCheckpoint(model_.program, scope, path, {.allow_missing = true});
+    LoadCheckpoint(path, model_.program, scope, {.allow_missing = true});
     EXPECT_EQ(ToString(scope.Get("fc.b")), "[7, 8, 9]");
     EXPECT_EQ(scope.step(), 2);
     SaveTensors(path, {{"module.fc.b", Tensor::Of({7, 8, 9})}});
-    EXPECT_ERROR(LoadCheckpoint(model_.program, scope, path, {true, true}), "\"module.fc.b\"");
+    EXPECT_ERROR(LoadCheckpoint(path, model_.program, scope, {true, true}), "\"module.fc.b\"");
   }
 }
 
@@ -109,31 +109,31 @@ TEST_F(Checkpoint, WidensFloatsToTheStatesDType) {
   program.State("mean", {}, {}, DType::kFloat64);
   SaveTensors(path_, {{"mean", Tensor::Of(0.5)}});
   const Scope scope;
-  LoadCheckpoint(program, scope, path_);
+  LoadCheckpoint(path_, program, scope);
   EXPECT_TRUE(Identical(scope.Get("mean"), Tensor::Of(0.5, DType::kFloat64)));
 }
 
 TEST_F(Checkpoint, RefusesANewerVersionByName) {
   SaveTensors(path_, {}, {{"opgrad.version", "2"}});
-  EXPECT_ERROR(LoadCheckpoint(model_.program, {}, path_), "a checkpoint of version 2");
+  EXPECT_ERROR(LoadCheckpoint(path_, model_.program, {}), "a checkpoint of version 2");
   SaveTensors(path_, {}, {{"opgrad.step", "-1"}});
-  EXPECT_ERROR(LoadCheckpoint({}, {}, path_), "not a count");
-  EXPECT_ERROR(SaveCheckpoint({}, path_, {{"opgrad.step", "1"}}), "the checkpoint's own");
-  EXPECT_ERROR(SaveCheckpoint({}, folder_ / "model.npz"), "is a safetensors file");
+  EXPECT_ERROR(LoadCheckpoint(path_, {}, {}), "not a count");
+  EXPECT_ERROR(SaveCheckpoint(path_, {}, {{"opgrad.step", "1"}}), "the checkpoint's own");
+  EXPECT_ERROR(SaveCheckpoint(folder_ / "model.npz", {}), "is a safetensors file");
 }
 
 TEST_F(Checkpoint, KeepsThePreviousOneWhenTheNextDoesNotFit) {
-  SaveCheckpoint(model_.Train(1), path_);
+  SaveCheckpoint(path_, model_.Train(1));
   const Scope later = model_.Train(2), loaded;
   rlimit before = {};
   getrlimit(RLIMIT_FSIZE, &before);
   const rlimit small = {std::filesystem::file_size(path_) - 1, before.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
-  EXPECT_ERROR(SaveCheckpoint(later, path_), "File too large");
+  EXPECT_ERROR(SaveCheckpoint(path_, later), "File too large");
   setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
-  LoadCheckpoint(model_.program, loaded, path_);
+  LoadCheckpoint(path_, model_.program, loaded);
   EXPECT_TRUE(Same(loaded, model_.Train(1)));
 }
 

@@ -32,7 +32,7 @@ class Version1 : public BackendTest {
 
 TEST_P(Version1, PredictsFromItsCheckpoint) {
   const Program program = LoadProgram(Saved("program.pb"));
-  LoadCheckpoint(program, scope_, Saved("checkpoint.safetensors"));
+  LoadCheckpoint(Saved("checkpoint.safetensors"), program, scope_);
   Executor executor(program.ForInference(), scope_, {.backend = GetParam()});
   EXPECT_THAT(executor.Run(data_, {"scores"})[0], Expected("scores"));
 }
@@ -76,10 +76,9 @@ TEST(FormatVersion, TheSameFilesAreRefusedByNameUnderANewerOne) {
   const char* refusal = "format version 9, but this opgrad reads up to version";
   EXPECT_ERROR(LoadProgram(changed("program.pbtxt", "version: 1", "version: 9")), refusal);
   EXPECT_ERROR(LoadProgram(changed("program.pb", "\x08\x01", "\x08\x09")), refusal);
-  EXPECT_ERROR(
-      LoadCheckpoint(LoadProgram(Saved("program.pb")), {},
-                     changed("checkpoint.safetensors", R"(version":"1)", R"(version":"9)")),
-      "a checkpoint of version 9");
+  EXPECT_ERROR(LoadCheckpoint(changed("checkpoint.safetensors", R"(version":"1)", R"(version":"9)"),
+                              LoadProgram(Saved("program.pb")), {}),
+               "a checkpoint of version 9");
 }
 
 }  // namespace

@@ -111,10 +111,10 @@ TEST_F(Limits, RefusesStateAsAWholeBeforeMakingAny) {
 TEST_F(Limits, LoadsACheckpointThatFitsOnlyOnce) {
   const std::string path = folder_ / "large.safetensors";
   program_.State("large", {3 * kMega}, Init::Constant(2));
-  SaveCheckpoint(Executor(program_).scope(), path);
+  SaveCheckpoint(path, Executor(program_).scope());
   SetMemoryLimit(20 * kMega);
   const Scope scope;
-  LoadCheckpoint(program_, scope, path);
+  LoadCheckpoint(path, program_, scope);
   EXPECT_EQ(Executor(program_, scope).Run({}, {Max(program_.var("large"))})[0].item(), 2);
 }
 

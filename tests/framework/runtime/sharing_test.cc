@@ -118,13 +118,13 @@ TEST_F(Sharing, NoStepIsLostAndEachCheckpointIsOfOneStep) {
     Executor executor(program_, scope, {.threads = 1});
     for (int step = 0; step < kSteps; ++step) {
       executor.Run(Batch(3));
-      SaveCheckpoint(scope, path(i, step));
+      SaveCheckpoint(path(i, step), scope);
     }
   });
   EXPECT_EQ(scope.step(), kThreads * kSteps);
   for (int saved = 0; saved < kThreads * kSteps; ++saved) {
     const Scope loaded;
-    LoadCheckpoint(program_, loaded, path(saved / kSteps, saved % kSteps));
+    LoadCheckpoint(path(saved / kSteps, saved % kSteps), program_, loaded);
     for (const auto& [name, value] : Trained(static_cast<int>(loaded.step())).GetAll()) {
       ASSERT_TRUE(Identical(loaded.Get(name), value)) << name << " at step " << loaded.step();
     }
@@ -136,7 +136,7 @@ TEST_F(Sharing, ARunSeesAllOfALoadedCheckpointOrNoneOfIt) {
   std::vector<Tensor> answers;
   for (int which : {0, 1}) {
     const Scope trained = Trained(1 + which);
-    SaveCheckpoint(trained, folder_ / StrCat(which));
+    SaveCheckpoint(folder_ / StrCat(which), trained);
     answers.push_back(Predicted(trained, 2));
   }
   ASSERT_FALSE(Identical(answers[0], answers[1]));
@@ -144,7 +144,7 @@ TEST_F(Sharing, ARunSeesAllOfALoadedCheckpointOrNoneOfIt) {
   OnThreads([&](int i) {
     Executor executor(inference, scope, {.threads = 1});
     for (int run = 0; run < 40; ++run) {
-      if (i == 0) LoadCheckpoint(program_, scope, folder_ / StrCat(run % 2));
+      if (i == 0) LoadCheckpoint(folder_ / StrCat(run % 2), program_, scope);
       const Tensor scores = executor.Run(Batch(2), {"scores"})[0];
       // The thread that loads knows which it must be.
       EXPECT_TRUE(Identical(scores, answers[run % 2]) ||

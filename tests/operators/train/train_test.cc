@@ -150,7 +150,7 @@ TEST_F(TrainTest, LeavesACheckpointAloneThatDoesNotFit) {
   EXPECT_EQ(ReadFile(checkpoint_), saved);
 
   const Executor initialises(program_, scope);
-  SaveCheckpoint(scope, checkpoint_, {{"opgrad.train", "{\"step\": -1}"}});
+  SaveCheckpoint(checkpoint_, scope, {{"opgrad.train", "{\"step\": -1}"}});
   EXPECT_ERROR(Run({}, {.checkpoint = checkpoint_}), "is damaged");
 }
 
@@ -195,7 +195,7 @@ TEST_F(TrainTest, ASignalReachesTheHostOnceTheCheckpointIsSaved) {
 
   signals_seen = 0;
   const Scope whole, resumed;
-  LoadCheckpoint(program_, resumed, checkpoint_);
+  LoadCheckpoint(checkpoint_, program_, resumed);
   EXPECT_EQ(resumed.step(), 6);
   EXPECT_FALSE(
       Run(resumed, {.epochs = 3, .on_report = interrupt, .checkpoint = checkpoint_}).interrupted);
@@ -222,7 +222,7 @@ void ExpectFault(Var (*fault)(const Operand&), const std::string& message, int64
   options.checkpoint_steps = checkpoint_steps;
   EXPECT_ERROR(Train(program, scope, loss, data, options), message);
   EXPECT_TRUE(Identical(scope.Get("w"), sound.Get("w")));
-  LoadCheckpoint(program, saved, options.checkpoint);
+  LoadCheckpoint(options.checkpoint, program, saved);
   EXPECT_EQ(saved.step(), 13 / checkpoint_steps * checkpoint_steps);
   EXPECT_TRUE(std::isfinite(saved.Get("w").item()));
 }

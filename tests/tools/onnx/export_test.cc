@@ -183,7 +183,7 @@ TEST_F(ExportTest, OneErrorListsWhatTheOutputsNeedAndOnnxLacks) {
   Apply("normal", {x_.sizes()});
   const Var y = Apply("foreign_composite", {Apply("foreign_primitive", {logits_})});
   const TemporaryFolder folder;
-  EXPECT_THAT([&] { ExportOnnx(program_, scope_, {y}, folder / "model.onnx"); },
+  EXPECT_THAT([&] { ExportOnnx(folder / "model.onnx", program_, scope_, {y}); },
               ::testing::ThrowsMessage<Error>(
                   AllOf(HasSubstr("and 1 more: foreign_primitive has no counterpart"),
                         HasSubstr("(dropout, made at"), HasSubstr("ForInference()"),

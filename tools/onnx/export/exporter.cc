@@ -136,8 +136,8 @@ class Exporter {
 }  // namespace
 }  // namespace onnx::exporting
 
-void ExportOnnx(const Program& program, const Scope& scope, const Vars& outputs,
-                const std::string& path) {
+void ExportOnnx(const std::string& path, const Program& program, const Scope& scope,
+                const Vars& outputs) {
   onnx::WriteModel(onnx::exporting::Exporter().Run(program, scope, outputs), path);
 }
 
