@@ -11,6 +11,18 @@
 #include "opgrad/framework/runtime/plan_runner.h"
 
 namespace opgrad {
+namespace {
+
+// A run needs only the id, and so spares the reference counting of a Var.
+VarId IdIn(const Graph& graph, const VarRef& ref) {
+  return ref.var || ref.name.empty() ? graph.Resolve(ref.var) : graph.Get(ref.name);
+}
+
+}  // namespace
+
+Var VarRef::In(const Program& program) const {
+  return program.graph().Handle(IdIn(program.graph(), *this));
+}
 
 // Turns what the caller gives into a Request, and guards the scope while it runs.
 class Executor::Impl {
@@ -41,7 +53,7 @@ class Executor::Impl {
     request_.fetches.clear();
     results_.reserve(fetches.size());
     for (const Fetch& fetch : fetches) {
-      request_.fetches.push_back(Resolve(fetch.var));
+      request_.fetches.push_back(IdIn(graph(), fetch.var));
       OPGRAD_REQUIRE(results != nullptr || fetch.place.defined(),
                      "RunInto needs a place for each fetch.");
       results_.push_back(fetch.place);
@@ -59,8 +71,8 @@ class Executor::Impl {
     const ThreadLimit limit(threads_);
     SelectUpdates(options.updates);
     Request request{.updates = request_.updates};
-    for (const PlannedFeed& feed : feeds) request.feeds.push_back(Resolve(feed.var));
-    for (const Fetch& fetch : fetches) request.fetches.push_back(Resolve(fetch.var));
+    for (const PlannedFeed& feed : feeds) request.feeds.push_back(IdIn(graph(), feed.var));
+    for (const Fetch& fetch : fetches) request.fetches.push_back(IdIn(graph(), fetch.var));
     return PreviewPlan(graph(), std::move(request), feeds, machine_.target);
   } catch (const std::bad_alloc&) {
     RethrowAt("while planning");
@@ -91,10 +103,6 @@ class Executor::Impl {
   };
 
   const Graph& graph() const { return program_.graph(); }
-
-  VarId Resolve(const VarRef& ref) const {
-    return ref.var || ref.name.empty() ? graph().Resolve(ref.var) : graph().Get(ref.name);
-  }
 
   void InitialiseNewState() {
     if (vars_seen_ == graph().vars.size()) return;
@@ -132,7 +140,7 @@ class Executor::Impl {
     if (packed_feeds_.size() < feeds.size()) packed_feeds_.resize(feeds.size());
     for (size_t i = 0; i < feeds.size(); ++i) {
       const Tensor& value = feeds[i].value;
-      request_.feeds.push_back(Resolve(feeds[i].var));
+      request_.feeds.push_back(IdIn(graph(), feeds[i].var));
       OPGRAD_REQUIRE(value.defined(), "the feed for ",
                      Quoted(graph().vars[request_.feeds.back()].name), " holds nothing.");
       if (!value.packed()) {

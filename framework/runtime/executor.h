@@ -21,6 +21,9 @@ struct VarRef {
   VarRef(const char* name) : name(name) {}
   VarRef(std::string name) : name(std::move(name)) {}
 
+  // The variable of `program` that this stands for. An Error if there is none.
+  Var In(const Program& program) const;
+
   Var var;
   std::string name;
 };

@@ -5,7 +5,6 @@
 
 #include "opgrad/framework/core/row_copy.h"
 #include "opgrad/framework/core/threads.h"
-#include "opgrad/framework/graph/graph.h"
 
 namespace opgrad {
 namespace {
@@ -27,13 +26,8 @@ const std::byte* RowOf(const Tensor& values, int64_t row) {
 
 }  // namespace
 
-Var ResolveVar(const Program& program, const VarRef& ref) {
-  if (!ref.var && !ref.name.empty()) return program.var(ref.name);
-  return program.graph().Handle(program.graph().Resolve(ref.var));
-}
-
 Batches::Batches(const Program& program, const Dataset& data) {
-  for (const Feed& feed : data) feeds_.push_back({ResolveVar(program, feed.var), feed.value});
+  for (const Feed& feed : data) feeds_.push_back({feed.var.In(program), feed.value});
   std::ranges::sort(feeds_, {}, [](const Feed& feed) { return feed.var.var.id(); });
   const bool fixed_batch = std::ranges::none_of(feeds_, HasOpenRows);
   std::string first;

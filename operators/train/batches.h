@@ -7,9 +7,6 @@
 
 namespace opgrad {
 
-// The variable of `program` that `ref` stands for.
-Var ResolveVar(const Program& program, const VarRef& ref);
-
 // Cuts a Dataset into feeds.
 class Batches {
  public:

@@ -4,7 +4,6 @@
 #include "opgrad/operators/collective/communicator.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
-#include "opgrad/operators/train/batches.h"
 
 namespace opgrad {
 namespace {
@@ -23,13 +22,13 @@ Measures Means(const WeightedSums& sums) {
 
 Meter::Meter(const Program& program, const VarRef& loss,
              const std::map<std::string, VarRef>& metrics) {
-  const Var scalar = ResolveVar(program, loss);
+  const Var scalar = loss.In(program);
   OPGRAD_REQUIRE(IsFloat(scalar.dtype()) && scalar.shape().count() == 1, "the loss ",
                  Quoted(scalar.name()), " is ", scalar.type(), "; it must be a float scalar.");
   OPGRAD_REQUIRE(!metrics.contains(kLossName), "a metric cannot be called ", Quoted(kLossName),
                  ".");
   Add(kLossName, scalar);
-  for (const auto& [name, metric] : metrics) Add(name, ResolveVar(program, metric));
+  for (const auto& [name, metric] : metrics) Add(name, metric.In(program));
 }
 
 void Meter::Add(const std::string& name, const Var& var) {

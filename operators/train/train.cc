@@ -47,9 +47,9 @@ std::string SettingsOf(const Program& program, const VarRef& loss, const TrainOp
       options.epochs.value_or(-1), options.steps.value_or(-1), options.batch_size, options.shuffle,
       options.report_steps, options.checkpoint_steps, options.validation.empty(),
       options.executor.check_finite, static_cast<int64_t>(options.executor.backend),
-      ResolveVar(program, loss).id()});
+      loss.In(program).id()});
   for (const auto& [name, metric] : options.metrics) {
-    text += StrCat(Quoted(name), ResolveVar(program, metric).id());
+    text += StrCat(Quoted(name), metric.In(program).id());
   }
   return text + Join(options.updates.value_or(program.update_names()));
 }

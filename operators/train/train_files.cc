@@ -45,7 +45,7 @@ TrainFiles::TrainFiles(const Program& program, const Scope& scope, const VarRef&
       !SameFile(checkpoint_, log_) && !SameFile(checkpoint_, curve_) && !SameFile(log_, curve_),
       "the checkpoint, the log and the curve each need a file of their own.");
   // Without the number of a default name, such as "cross_entropy@12".
-  const std::string name = ResolveVar(program, loss).name();
+  const std::string name = loss.In(program).name();
   const size_t at = name.find_last_not_of("0123456789");
   loss_name_ = at != std::string::npos && name[at] == '@' ? name.substr(0, at) : name;
 }

@@ -20,14 +20,13 @@ inline VarRef ToVarRef(nb::handle key) {
 inline Feed ToFeed(const Program& program, nb::handle key, nb::handle value,
                    std::vector<nb::object>& owners) {
   VarRef ref = ToVarRef(key);
-  const auto var = [&] { return ref.var ? ref.var : program.var(ref.name); };
-  const auto dtype = IsArray(value) ? std::optional<DType>() : var().dtype();
+  const auto dtype = IsArray(value) ? std::optional<DType>() : ref.In(program).dtype();
   try {
     BorrowedArray array = BorrowArray(value, dtype);
     owners.push_back(std::move(array.owner));
     return {std::move(ref), std::move(array.tensor)};
   } catch (const Error&) {
-    RethrowAt("the feed for " + Quoted(var().name()));
+    RethrowAt("the feed for " + Quoted(ref.In(program).name()));
   }
 }
 

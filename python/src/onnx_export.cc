@@ -13,10 +13,7 @@ OPGRAD_PYTHON_TYPE(Outputs, "collections.abc.Sequence[Var | str]");
 Vars ToVars(const Program& program, const Outputs& outputs) {
   OPGRAD_REQUIRE(IsList(outputs), "the outputs must be a list, not ", KindOf(outputs), ".");
   Vars vars;
-  for (nb::handle output : outputs) {
-    const VarRef ref = ToVarRef(output);
-    vars.push_back(ref.var ? ref.var : program.var(ref.name));
-  }
+  for (nb::handle output : outputs) vars.push_back(ToVarRef(output).In(program));
   return vars;
 }
 

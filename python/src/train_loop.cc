@@ -2,8 +2,8 @@
 
 #include "opgrad/operators/collective/communicator.h"
 #include "opgrad/operators/collective/data_parallel.h"
-#include "opgrad/operators/train/batches.h"
 #include "opgrad/operators/train/history.h"
+#include "opgrad/operators/train/train.h"
 #include "opgrad/python/src/access.h"
 #include "opgrad/python/src/feeds.h"
 #include "opgrad/python/src/named_arrays.h"
@@ -29,7 +29,7 @@ class OwnProgram {
   }
 
   const Program& get() const { return program_; }
-  Var Find(nb::handle key) const { return ResolveVar(program_, ToVarRef(key)); }
+  Var Find(nb::handle key) const { return ToVarRef(key).In(program_); }
 
   Dataset ToDataset(nb::handle arrays, std::string_view argument = "data") {
     OPGRAD_REQUIRE(nb::hasattr(arrays, "keys"), argument,
