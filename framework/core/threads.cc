@@ -3,7 +3,6 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <exception>
 
 namespace opgrad {
@@ -20,20 +19,18 @@ int Granted(int wanted) {
 int ThreadCount() { return Granted(omp_get_max_threads()); }
 
 // oneDNN plans for omp_get_max_threads(), and waits for ever for a thread that its team lacks. So
-// that is never more than is granted, and teams may not shrink. previous_ is negative if they
-// could.
-ThreadLimit::ThreadLimit(int count) : previous_(count > 0 ? omp_get_max_threads() : 0) {
+// that is never more than is granted, and teams may not shrink.
+ThreadLimit::ThreadLimit(int count) {
   if (count <= 0) return;
+  previous_count_ = omp_get_max_threads();
+  was_dynamic_ = omp_get_dynamic() != 0;
   omp_set_num_threads(Granted(count));
-  if (omp_get_dynamic() != 0) {
-    omp_set_dynamic(0);
-    previous_ = -previous_;
-  }
+  if (was_dynamic_) omp_set_dynamic(0);
 }
 
 ThreadLimit::~ThreadLimit() {
-  if (previous_ != 0) omp_set_num_threads(std::abs(previous_));
-  if (previous_ < 0) omp_set_dynamic(1);
+  if (previous_count_ > 0) omp_set_num_threads(previous_count_);
+  if (was_dynamic_) omp_set_dynamic(1);
 }
 
 void RunParts(int parts, void (*run)(const void* work, int part), const void* work) {

@@ -24,7 +24,8 @@ class ThreadLimit {
   ThreadLimit& operator=(const ThreadLimit&) = delete;
 
  private:
-  int previous_;
+  int previous_count_ = 0;  // 0 if the setting is kept.
+  bool was_dynamic_ = false;
 };
 
 // Memory in which each part of some parallel work has a share of its own.
