@@ -42,7 +42,7 @@ std::vector<opgrad::Feed> Grid(int side) {
       ys.push_back((row + 0.5F) / side);
     }
   }
-  const opgrad::Shape shape = {static_cast<int64_t>(xs.size()), 1};
+  const opgrad::Shape shape = {xs.size(), 1};
   return {{"x", Tensor::FromVector(xs, shape)}, {"y", Tensor::FromVector(ys, shape)}};
 }
 

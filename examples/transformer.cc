@@ -58,7 +58,7 @@ std::string ReadText() {
 // A batch of one row.
 Tensor ToIds(const std::string& bytes) {
   const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-  return Tensor::Borrow(data, {1, std::ssize(bytes)}).As(opgrad::DType::kInt64);
+  return Tensor::Borrow(data, {1, bytes.size()}).As(opgrad::DType::kInt64);
 }
 
 // The loss of a model that knows only how common each byte is.

@@ -14,7 +14,10 @@ int64_t SizeFromEnd(const Shape& shape, int back) {
 
 }  // namespace
 
-Shape::Shape(std::initializer_list<int64_t> sizes) : Shape(std::span(sizes)) {}
+Shape::Shape(std::initializer_list<Size> sizes) {
+  for (Size size : sizes) push_back(size.value);
+}
+
 Shape::Shape(const std::vector<int64_t>& sizes) : Shape(std::span(sizes)) {}
 
 Shape::Shape(std::span<const int64_t> sizes) {

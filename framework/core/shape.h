@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -18,8 +19,19 @@ inline constexpr int64_t kUnknown = -1;
 // The sizes of a tensor, outermost first. Never allocates.
 class Shape {
  public:
+  // Any integer, so that braces take a container's size() without narrowing.
+  struct Size {
+    template <std::convertible_to<int64_t> T>
+      requires(!std::floating_point<T>)
+    Size(T size) : value(static_cast<int64_t>(size)) {}
+
+    int64_t value;
+  };
+
   Shape() = default;
-  Shape(std::initializer_list<int64_t> sizes);
+  Shape(std::initializer_list<Size> sizes);
+  template <std::same_as<int64_t> T>  // Not by conversion, or braces would prefer it.
+  Shape(std::initializer_list<T> sizes) : Shape(std::span<const int64_t>(sizes)) {}
   Shape(const std::vector<int64_t>& sizes);
   explicit Shape(std::span<const int64_t> sizes);
 

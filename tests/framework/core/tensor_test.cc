@@ -65,6 +65,15 @@ TEST(Tensor, RefusesMisuse) {
   EXPECT_ERROR(Tensor(DType::kBool, {1LL << 60}), "out of memory");
 }
 
+TEST(Shape, TakesIntegersOfAnyTypeInBraces) {
+  const std::vector<float> values(3);
+  const int64_t rows = 2;
+  EXPECT_THAT(Shape{values.size()}.vector(), ElementsAre(3));
+  EXPECT_THAT((Shape{-1, rows, values.size()}.vector()), ElementsAre(-1, 2, 3));
+  EXPECT_EQ(Tensor::FromVector(values, {values.size(), 1}).shape(), Shape({3, 1}));
+  static_assert(!std::is_convertible_v<double, Shape::Size>);
+}
+
 TEST(Shape, BroadcastsUnknownSizes) {
   EXPECT_EQ(Broadcast({-1, 1, -1, 0}, {1, 4, 3, -1}), Shape({-1, 4, 3, 0}));
   EXPECT_ERROR(Broadcast({2, 3}, {2}), "[2, 3] and [2] do not broadcast");
