@@ -172,13 +172,16 @@ std::string Graph::UniqueName(const std::string& stem) const {
 }
 
 std::string Graph::FreshName(std::string_view stem) {
-  int& count = fresh_counts_.emplace(stem, 0).first->second;
-  while (true) {
-    std::string name = StrCat(stem, "_", count++);
+  const auto last = std::find_if(fresh_names_.rbegin(), fresh_names_.rend(),
+                                 [&](const Numbered& given) { return given.stem == stem; });
+  for (int number = last == fresh_names_.rend() ? 0 : last->number + 1;; ++number) {
+    std::string name = StrCat(stem, "_", number);
     const auto next = names_.lower_bound(name);
     const bool taken = (next != names_.end() && next->first.starts_with(name)) ||
                        std::ranges::count(updates, name, &Update::name) > 0;
-    if (!taken) return name;
+    if (taken) continue;
+    fresh_names_.push_back({std::string(stem), number});
+    return name;
   }
 }
 
@@ -203,12 +206,14 @@ Graph::Transaction::Transaction(Graph& graph)
       vars_(graph.vars.size()),
       ops_(graph.ops.size()),
       updates_(graph.updates.size()),
+      fresh_names_(graph.fresh_names_.size()),
       next_stream_(graph.next_stream) {}
 
 Graph::Transaction::~Transaction() {
   if (graph_ == nullptr) return;
   graph_->ops.resize(ops_);
   graph_->updates.resize(updates_);
+  graph_->fresh_names_.resize(fresh_names_);
   graph_->next_stream = next_stream_;
   for (size_t id = vars_; id < graph_->vars.size(); ++id) graph_->Remove(static_cast<VarId>(id));
 }

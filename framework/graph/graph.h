@@ -116,7 +116,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
    private:
     Graph* graph_;
-    size_t vars_, ops_, updates_;
+    size_t vars_, ops_, updates_, fresh_names_;
     int64_t next_stream_;
   };
 
@@ -134,7 +134,13 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   Role role_;
   std::map<std::string, VarId, std::less<>> names_;
-  std::map<std::string, int, std::less<>> fresh_counts_;
+
+  // Each name that FreshName has given, in order.
+  struct Numbered {
+    std::string stem;
+    int number;
+  };
+  std::vector<Numbered> fresh_names_;
 };
 
 // Calls visit(slot, id) for each input variable of `op`.

@@ -10,17 +10,13 @@ LayerBuilder::LayerBuilder(std::string_view kind, const Operand& x, std::string_
       program_(x.var().program()),
       dtype_(dtype.value_or(x.var().dtype())),
       transaction_(program_.graph()),
-      kind_(kind),
       place_(StrCat(x.at(), ": the ", kind, " layer", name.empty() ? "" : " " + Quoted(name))),
-      name_(name) {
+      name_(name.empty() ? program_.FreshName(kind) : std::string(name)) {
   OPGRAD_REQUIRE(dtype || IsFloat(dtype_), place_, " needs floats, but ", Quoted(x.var().name()),
                  " is ", dtype_, ". Cast it.");
 }
 
-std::string LayerBuilder::Name(std::string_view part) const {
-  if (name_.empty()) name_ = program_.FreshName(kind_);
-  return StrCat(name_, ".", part);
-}
+std::string LayerBuilder::Name(std::string_view part) const { return StrCat(name_, ".", part); }
 
 Var LayerBuilder::Parameter(std::string_view part, const Shape& shape, const Init& init) const {
   return program_.Parameter(Name(part), shape, init, dtype_);

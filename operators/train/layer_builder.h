@@ -35,15 +35,13 @@ class LayerBuilder {
   }
 
  private:
-  // A fresh name is taken only with the first part, so a refused input leaves it to the next layer.
   std::string Name(std::string_view part) const;
 
   CallSite site_;
   Program program_;
   DType dtype_;
   Graph::Transaction transaction_;
-  std::string kind_, place_;
-  mutable std::string name_;
+  std::string place_, name_;
 };
 
 // The update that moves a norm's running statistics.

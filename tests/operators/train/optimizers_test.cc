@@ -5,6 +5,7 @@
 #include "opgrad/framework/graph/graph.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
+#include "opgrad/operators/train/conv_layers.h"
 #include "opgrad/operators/train/linear_layers.h"
 #include "opgrad/tests/values.h"
 
@@ -204,6 +205,14 @@ TEST_P(OptimizerTest, LinearMapsTheLastAxis) {
   EXPECT_ERROR(Linear(program_.Input("open", {2, -1}), 3), "needs a known size along axis -1");
   Linear(x, 5);
   EXPECT_TRUE(program_.Has("linear_1.w")) << "The refused layer has used up a name.";
+}
+
+TEST(Layer, ThatFailsAfterItsFirstParameterLeavesItsNameToTheNext) {
+  const Program program;
+  const Var x = program.Input("x", {1, 1, 4});
+  EXPECT_ERROR(Conv1d(x, 2, "", {.kernel_size = {3}, .stride = {0}}), "stride");
+  Conv1d(x, 2, "", {.kernel_size = {3}});
+  EXPECT_TRUE(program.Has("conv_0.w"));
 }
 
 TEST(OptimizerPlanTest, UpdatesParametersAndMomentsInPlace) {
