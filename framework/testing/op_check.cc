@@ -184,7 +184,8 @@ class Checker {
     const bool smooth = sample.kind == Sample::kEdge
                             ? role.thorough && checks->OutputsAreFinite()
                             : sample.kind != Sample::kExample || differentiate_examples_;
-    if (gradients && smooth) {
+    // Outside the domain, differences show no slope, and a gradient of 0 would agree with them.
+    if (gradients && smooth && !checks->OutputsAreAllNaN()) {
       if (structure) Attempt(Check::kSubsets, [&] { checks->Subsets(); });
       // One float dtype has its sizes known and the other not, which covers both at no cost.
       CheckDerivatives(*checks, sample, !role.thorough && !report_.Failed(Check::kShapes));

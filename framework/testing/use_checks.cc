@@ -75,6 +75,17 @@ bool UseChecks::OutputsAreFinite() const {
   return std::ranges::all_of(outputs_.values(), IsFinite);
 }
 
+bool UseChecks::OutputsAreAllNaN() const {
+  bool any = false;
+  for (int output : program_.differentiable_outputs()) {
+    for (double value : outputs_.values()[output].ToVector()) {
+      if (!std::isnan(value)) return false;
+      any = true;
+    }
+  }
+  return any;
+}
+
 bool UseChecks::Example(const std::vector<CaseTensor>& stated) const {
   const std::vector<std::string>& names = program_.output_names();
   Tolerance tolerance = kExampleTolerance;

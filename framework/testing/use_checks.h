@@ -22,6 +22,9 @@ class UseChecks {
 
   bool OutputsAreFinite() const;
 
+  // Whether the outputs that have a gradient hold NaN, and nothing else.
+  bool OutputsAreAllNaN() const;
+
   // Whether the operator has said, in any check so far, that it needs to know some size.
   bool needs_sizes() const { return needs_sizes_; }
 

@@ -16,7 +16,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-// Every operator here is meant to be a * b * b.
+// Most operators here are meant to be a * b * b.
 void Declare(OpBuilder& op) {
   op.Doc("a * b * b.").Input("A").Input("B").Output("Out");
   op.Example({{"A", {1.0, 2.0, 3.0}}, {"B", {2.0, 3.0, -1.0}}}, {{"Out", {4.0, 18.0, 3.0}}});
@@ -99,6 +99,11 @@ void KernelThen(OpBuilder& op) {
 template <Call (*kBind)(const KernelContext&)>
 void BoundKernel(OpBuilder& op) {
   op.With(Composite).Shape(SameShapes).FastKernel<DType::kFloat64>(kBind);
+}
+
+// It has no Domain, and is NaN for every random value.
+void RootFromFive(OpBuilder& op) {
+  op.Doc("sqrt(x - 5).").Input("X").Output("Out").Body([](Var x) { return Sqrt(x - 5); });
 }
 
 Var WrongSign(const GradContext& op) { return -RightForB(op); }
@@ -200,6 +205,19 @@ constexpr Fault kGradientFaults[] = {
            [](Var dy, Var, Var table, Var ids) { return Scatter(ZerosLike(table), ids, dy); });
        op.Example({{"Table", {5.0, 6.0}}, {"Ids", {1, 0, 1}}}, {{"Out", {6.0, 5.0, 6.0}}});
      }},
+    {"partly_outside_domain", Check::kGradient, "X", "finite differences",
+     [](OpBuilder& op) {
+       op.Doc("x * log(x).").Input("X").Output("Out").Body([](Var x) { return x * Log(x); });
+       op.Gradient([](Var dy, Var, Var x) { return dy * Log(x); });
+       op.Example({{"X", {1.0, 2.0}}}, {{"Out", {0.0, 1.386294}}});
+     }},
+    {"zero_outside_domain", Check::kGradient, "X", "is 0, but",
+     [](OpBuilder& op) {
+       op.With(RootFromFive).Gradient([](Var, Var, Var x) { return ZerosLike(x); });
+       op.Example({{"X", {6.0, 9.0}}}, {{"Out", {1.0, 2.0}}});
+     }},
+    {"never_inside_domain", Check::kGradient, "", "Give it a Domain",
+     [](OpBuilder& op) { op.With(RootFromFive).Example({{"X", 5.0}}, {{"Out", 0.0}}); }},
     {"second_order_only", Check::kSecondOrder, "B", "second-order", RuleForB<RightOnlyOnce>},
     {"forward_mode", Check::kForwardMode, "B", "forward-mode", RuleForB<CutFromOutputGradient>},
     {"needs_other_gradient", Check::kSubsets, "B", "only the gradient of B",
