@@ -46,6 +46,12 @@ class Buffer {
 // What an executor shares with its kernels.
 struct KernelEnvironment {
   struct HostObject {
+    template <typename T>
+    static HostObject Of(std::string_view name, T& object) {
+      return {std::string(name), const_cast<std::remove_const_t<T>*>(&object), &typeid(T),
+              std::is_const_v<T>};
+    }
+
     std::string name;
     void* object;
     const std::type_info* type;

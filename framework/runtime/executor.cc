@@ -78,7 +78,7 @@ class Executor::Impl {
     RethrowAt("while planning");
   }
 
-  void BindHost(const KernelEnvironment::HostObject& host) {
+  void Bind(const KernelEnvironment::HostObject& host) {
     OPGRAD_REQUIRE(!running_, "an executor cannot bind an object inside one of its own runs.");
     auto& hosts = machine_.target.environment.host_objects;
     std::erase_if(hosts, [&](const auto& other) { return other.name == host.name; });
@@ -240,7 +240,7 @@ std::string Executor::DescribePlan(ListRef<PlannedFeed> feeds, ListRef<Fetch> fe
   return impl_->DescribePlan(feeds, fetches, options);
 }
 
-void Executor::BindHost(const KernelEnvironment::HostObject& host) { impl_->BindHost(host); }
+void Executor::Bind(const KernelEnvironment::HostObject& host) { impl_->Bind(host); }
 const Scope& Executor::scope() const { return impl_->scope(); }
 std::string Executor::DescribeLastPlan() const { return impl_->runner().DescribeLast(); }
 int64_t Executor::plans_made() const { return impl_->plans_made(); }

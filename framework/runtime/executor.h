@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <typeinfo>
 #include <vector>
 
 #include "opgrad/framework/graph/program.h"
@@ -131,9 +130,9 @@ class Executor {
   // Lets kernels reach `object` through KernelContext::Host. It must outlive the runs that use it.
   template <typename T>
   void Bind(std::string_view name, T& object) {
-    BindHost({std::string(name), const_cast<std::remove_const_t<T>*>(&object), &typeid(T),
-              std::is_const_v<T>});
+    Bind(KernelEnvironment::HostObject::Of(name, object));
   }
+  void Bind(const KernelEnvironment::HostObject& host);
 
   const Scope& scope() const;
 
@@ -149,8 +148,6 @@ class Executor {
 
  private:
   class Impl;
-
-  void BindHost(const KernelEnvironment::HostObject& host);
 
   std::unique_ptr<Impl> impl_;
 };

@@ -35,9 +35,8 @@ struct OpCheckOptions {
   // Lets kernels reach `object` through KernelContext::Host. It must outlive the checks.
   template <typename T>
   OpCheckOptions& Bind(std::string_view name, T& object) {
-    hosts.push_back({std::string(name), const_cast<std::remove_const_t<T>*>(&object), &typeid(T),
-                     std::is_const_v<T>});
-    binders.push_back([name = std::string(name), &object](Executor& e) { e.Bind(name, object); });
+    std::erase_if(hosts, [&](const auto& host) { return host.name == name; });
+    hosts.push_back(KernelEnvironment::HostObject::Of(name, object));
     return *this;
   }
 
@@ -60,7 +59,6 @@ struct OpCheckOptions {
 
   // Filled in by Bind.
   std::vector<KernelEnvironment::HostObject> hosts;
-  std::vector<std::function<void(Executor&)>> binders;
 };
 
 struct OpFailure {

@@ -141,7 +141,7 @@ Vars UseProgram::AddGradients(const std::vector<Tensor>& gradients,
 std::vector<Tensor> UseProgram::Run(const Vars& fetches, const ExecutorOptions& where,
                                     const std::optional<RandomKey>& jitter, int64_t step) const {
   Executor executor(program_, {}, where);
-  for (const auto& bind : options_.binders) bind(executor);
+  for (const auto& host : options_.hosts) executor.Bind(host);
   const std::vector<Tensor> values = jitter ? Jittered(values_, *jitter) : values_;
   std::vector<Feed> feeds;
   for (size_t i = 0; i < fed_.size(); ++i) feeds.push_back({fed_[i], values[i]});

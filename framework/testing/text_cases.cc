@@ -79,7 +79,7 @@ void CheckIn(const Setting& setting, const TextCase& text_case, const OpCheckOpt
   Scenario scenario = text_case.scenario;
   scenario.seed = options.seed;
   scenario.prepare = [&](Executor& executor) {
-    for (const auto& bind : options.binders) bind(executor);
+    for (const auto& host : options.hosts) executor.Bind(host);
   };
   const auto run = [&](Check check, const auto& function, const auto&... arguments) {
     if (!report) return;

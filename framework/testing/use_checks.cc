@@ -247,7 +247,7 @@ CheckResult UseChecks::Derivative(decltype(&CheckBackward) check, bool unknown_s
                                 .executor = Where(),
                                 .unknown_sizes = unknown_sizes,
                                 .prepare = [&](Executor& executor) {
-                                  for (const auto& bind : options_.binders) bind(executor);
+                                  for (const auto& host : options_.hosts) executor.Bind(host);
                                 }};
   // A record's tolerance is for its least accurate dtype, and never tightens another's.
   if (use_.def->tolerance > (use_.Has(DType::kFloat32) ? 1e-5 : 1e-7)) {

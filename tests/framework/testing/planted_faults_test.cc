@@ -337,8 +337,10 @@ TEST(CheckOperator, RunsAKernelOnItsHostObject) {
     });
   };
   EXPECT_TRUE(Checked("hosted", define).skipped);
-  int calls = 0;
-  const OpReport report = Checked("hosted", define, nullptr, OpCheckOptions().Bind("calls", calls));
+  int replaced = 0, calls = 0;
+  const OpReport report = Checked("hosted", define, nullptr,
+                                  OpCheckOptions().Bind("calls", replaced).Bind("calls", calls));
+  EXPECT_EQ(replaced, 0);
   EXPECT_TRUE(report && !report.skipped && calls > 0) << report;
 }
 
