@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "opgrad/framework/testing/expected.h"
 #include "opgrad/framework/testing/gradient_check.h"
 #include "opgrad/framework/testing/guarded_kernel.h"
 
