@@ -12,12 +12,7 @@ namespace {
 
 uint64_t SeedFromEnvironment() {
   const char* const variable = std::getenv("OPGRAD_SEED");
-  const std::string_view text = variable != nullptr ? variable : "";
-  uint64_t seed = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
-  OPGRAD_REQUIRE(text.empty() || (error == std::errc() && end == text.data() + text.size()),
-                 "OPGRAD_SEED is ", Quoted(text), "; it must be a whole number from 0.");
-  return seed;
+  return variable == nullptr || *variable == '\0' ? 0 : ParseSeed(variable, "OPGRAD_SEED");
 }
 
 std::atomic<uint64_t>& Seed() {
@@ -65,6 +60,14 @@ std::string ElementMismatch(const Tensor& actual, const Tensor& expected,
 
 uint64_t DefaultSeed() { return Seed(); }
 void SetDefaultSeed(uint64_t seed) { Seed() = seed; }
+
+uint64_t ParseSeed(std::string_view text, std::string_view source) {
+  uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  OPGRAD_REQUIRE(error == std::errc() && end == text.data() + text.size(), source, " is ",
+                 Quoted(text), "; it must be a whole number from 0.");
+  return seed;
+}
 
 RandomKey KeyOf(uint64_t seed) { return RandomKey{0, seed}.Fold("testing"); }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "opgrad/framework/core/random.h"
 #include "opgrad/framework/core/tensor.h"
@@ -15,6 +16,9 @@ namespace opgrad::testing {
 // The seed of checks that are given none. It starts as the environment variable OPGRAD_SEED, or 0.
 uint64_t DefaultSeed();
 void SetDefaultSeed(uint64_t seed);
+
+// `source` is the flag or variable that an Error names.
+uint64_t ParseSeed(std::string_view text, std::string_view source);
 
 // The key from which a check with this seed derives its random values.
 RandomKey KeyOf(uint64_t seed);

@@ -6,7 +6,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <charconv>
 #include <iostream>
 
 #include "opgrad/framework/core/error.h"
@@ -25,14 +24,6 @@ class SeedPrinter : public ::testing::EmptyTestEventListener {
   }
 };
 
-uint64_t ParseSeed(std::string_view text) {
-  uint64_t seed = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), seed);
-  OPGRAD_REQUIRE(error == std::errc() && end == text.end(), "--seed is ", Quoted(text),
-                 "; it must be a whole number from 0.");
-  return seed;
-}
-
 void ListLesserInstructionSets() {
   const std::vector<std::string> names = AvailableInstructionSets();
   std::for_each(std::ranges::find(names, InstructionSet()) + 1, names.end(),
@@ -44,7 +35,7 @@ int Main(int argc, char** argv) {
   constexpr std::string_view kSeedFlag = "--seed=";
   for (std::string_view word : std::vector<std::string_view>(argv + 1, argv + argc)) {
     if (word.starts_with(kSeedFlag)) {
-      SetDefaultSeed(ParseSeed(word.substr(kSeedFlag.size())));
+      SetDefaultSeed(ParseSeed(word.substr(kSeedFlag.size()), "--seed"));
     } else if (word == "--list_lesser_instruction_sets") {
       ListLesserInstructionSets();
       return 0;
