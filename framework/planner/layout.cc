@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "opgrad/framework/core/permutation.h"
 #include "opgrad/framework/graph/builtin_ops.h"
 #include "opgrad/framework/graph/inference.h"
 #include "opgrad/framework/graph/op_context.h"
@@ -153,8 +154,7 @@ std::optional<SlotVars> LowerTransposed(Graph& graph, const OpNode& op, const Op
   }
   SlotVars outputs = lower(moved, wanted);
 
-  Order inverse(order.size());
-  for (size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
+  const Order inverse = InversePermutation(order);
   auto is_wanted = wanted.begin();
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
     const bool moves = Moves(def, def.outputs[slot]);

@@ -1,3 +1,4 @@
+#include "opgrad/framework/core/permutation.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/fast_fold.h"
 #include "opgrad/operators/reduce/plain_fold.h"
@@ -12,13 +13,12 @@ Var SumBeforeTranspose(const OpContext& op, Var x) {
   const std::vector<int64_t> order = StorageOrder(x);
   if (order.empty()) return {};
   const Shape kept = KeptShape(op);
-  std::vector<int64_t> axes, inverse(order.size());
+  std::vector<int64_t> axes;
   for (int axis = 0; axis < order.size(); ++axis) {
     if (kept[order[axis]] == 1) axes.push_back(axis);
-    inverse[order[axis]] = axis;
   }
   if (axes.empty()) return {};
-  const Var sums = Transpose(Sum(Transpose(x, order), axes, true), inverse);
+  const Var sums = Transpose(Sum(Transpose(x, order), axes, true), InversePermutation(order));
   return Reshape(sums, ToSizes(ReducedShape(op).vector()));
 }
 

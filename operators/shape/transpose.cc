@@ -1,3 +1,4 @@
+#include "opgrad/framework/core/permutation.h"
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/framework/graph/shortcut.h"
 #include "opgrad/operators/linalg/linalg.h"
@@ -52,10 +53,7 @@ OPGRAD_REGISTER_OP(transpose)
     })
     .Windows([](const OpInfo& op) { return std::vector{Transposed(op)}; })
     .Gradient([](const GradContext& op, Var dy) {
-      const std::vector<int64_t> axes = Permutation(op);
-      std::vector<int64_t> inverse(axes.size());
-      for (int i = 0; i < axes.size(); ++i) inverse[axes[i]] = i;
-      return TransposeGradient(dy, inverse);
+      return TransposeGradient(dy, InversePermutation(Permutation(op)));
     })
     .Example({{"X", {{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}}}},
              {{"Out", {{1.0, 4.0}, {2.0, 5.0}, {3.0, 6.0}}}})
