@@ -3,12 +3,9 @@
 #pragma once
 
 #include "opgrad/operators/collective/collective.h"
-#include "opgrad/operators/linalg/det.h"
 #include "opgrad/operators/linalg/linalg.h"
 #include "opgrad/operators/math/bits.h"
-#include "opgrad/operators/math/fmod.h"
 #include "opgrad/operators/math/math.h"
-#include "opgrad/operators/nn/accuracy.h"
 #include "opgrad/operators/nn/activation.h"
 #include "opgrad/operators/nn/attention.h"
 #include "opgrad/operators/nn/batch_norm.h"
@@ -26,7 +23,6 @@
 #include "opgrad/operators/optimizer/sparse_rows.h"
 #include "opgrad/operators/random/random.h"
 #include "opgrad/operators/reduce/reduce.h"
-#include "opgrad/operators/reduce/running.h"
 #include "opgrad/operators/shape/shape.h"
 #include "opgrad/operators/train/activation_layers.h"
 #include "opgrad/operators/train/attention_layers.h"

@@ -188,7 +188,7 @@ OPGRAD_REGISTER_OP(cofactors)
     })
     .Kernel([]<typename T>(const KernelContext& k) { return BindElimination<T>(k, true); })
     .Gradient([](Var dy, Var y, Var x) {
-      const Var inverse = y / Unsqueeze(Apply("det", {x}), {-2, -1});  // Transposed.
+      const Var inverse = y / Unsqueeze(Det(x), {-2, -1});  // Transposed.
       return Sum(dy * inverse, {-2, -1}, true) * y - Gemm(Gemm(inverse, dy, false, true), y);
     })
     .Example({{"X", {{1.0, 2.0}, {3.0, 4.0}}}}, {{"Out", {{4.0, -3.0}, {-2.0, 1.0}}}})

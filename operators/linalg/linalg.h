@@ -2,7 +2,7 @@
 
 #include "opgrad/framework/graph/apply.h"
 
-// Matrix products. docs/operators.md describes each operator.
+// Matrix products and determinants. docs/operators.md describes each operator.
 namespace opgrad {
 
 inline Var MatMul(const Operand& x, const Operand& y) { return Apply("matmul", {x, y}); }
@@ -23,5 +23,7 @@ inline Var AddMm(const Operand& input, const Operand& x, const Operand& y, doubl
 inline Var Einsum(std::string_view subscripts, const Operands& xs) {
   return Apply("einsum", {xs}, {{"subscripts", subscripts}});
 }
+
+inline Var Det(const Operand& x) { return Apply("det", {x}); }
 
 }  // namespace opgrad

@@ -11,6 +11,7 @@ inline Var Multiply(const Operand& x, const Operand& y) { return Apply("multiply
 inline Var Divide(const Operand& x, const Operand& y) { return Apply("divide", {x, y}); }
 inline Var FloorDivide(const Operand& x, const Operand& y) { return Apply("floor_divide", {x, y}); }
 inline Var Remainder(const Operand& x, const Operand& y) { return Apply("remainder", {x, y}); }
+inline Var Fmod(const Operand& x, const Operand& y) { return Apply("fmod", {x, y}); }
 inline Var Pow(const Operand& x, const Operand& y) { return Apply("pow", {x, y}); }
 inline Var Minimum(const Operand& x, const Operand& y) { return Apply("minimum", {x, y}); }
 inline Var Maximum(const Operand& x, const Operand& y) { return Apply("maximum", {x, y}); }

@@ -6,8 +6,8 @@
 
 #include "opgrad/framework/graph/apply.h"
 
-// Loss functions. `reduction` is "mean", "sum" or "none". docs/operators.md describes each
-// operator.
+// Loss functions, and accuracy. `reduction` is "mean", "sum" or "none". docs/operators.md describes
+// each operator.
 namespace opgrad {
 
 struct CrossEntropyOptions {
@@ -26,6 +26,12 @@ inline Var CrossEntropy(const Operand& logits, const Operand& label,
                  {"label_smoothing", options.label_smoothing}};
   if (options.axis) attrs.Set("axis", *options.axis);
   return Apply("cross_entropy", {logits, label, options.weight}, attrs);
+}
+
+// The share of the labels whose class has the largest logit. The classes lie along `axis`.
+inline Var Accuracy(const Operand& logits, const Operand& label, int64_t axis = 1,
+                    int64_t ignore_index = -100) {
+  return Apply("accuracy", {logits, label}, {{"axis", axis}, {"ignore_index", ignore_index}});
 }
 
 struct BinaryCrossEntropyOptions {

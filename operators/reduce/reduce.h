@@ -3,7 +3,7 @@
 #include "opgrad/framework/graph/apply.h"
 #include "opgrad/operators/axes.h"
 
-// Reductions. docs/operators.md describes each operator.
+// Reductions and running totals. docs/operators.md describes each operator.
 namespace opgrad {
 
 inline Var Sum(const Operand& x, const Axes& axis = {}, bool keepdims = false) {
@@ -48,6 +48,12 @@ inline Var ArgMin(const Operand& x, const Axes& axis = {}, bool keepdims = false
 
 inline Var CumSum(const Operand& x, int64_t axis, bool reverse = false) {
   return Apply("cumsum", {x}, {{"axis", axis}, {"reverse", reverse}});
+}
+inline Var CumProd(const Operand& x, int64_t axis, bool reverse = false) {
+  return Apply("cumprod", {x}, {{"axis", axis}, {"reverse", reverse}});
+}
+inline Var LogCumSumExp(const Operand& x, int64_t axis, bool reverse = false) {
+  return Apply("logcumsumexp", {x}, {{"axis", axis}, {"reverse", reverse}});
 }
 
 struct TopKResult {

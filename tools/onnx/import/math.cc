@@ -1,7 +1,8 @@
 // Arithmetic, comparisons and logic, element by element.
 
+#include "opgrad/operators/math/math.h"
+
 #include "opgrad/operators/math/bits.h"
-#include "opgrad/operators/math/fmod.h"
 #include "opgrad/tools/onnx/import/converter.h"
 #include "opgrad/tools/onnx/import/elements.h"
 

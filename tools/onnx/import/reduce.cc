@@ -2,7 +2,6 @@
 
 #include "opgrad/operators/reduce/reduce.h"
 
-#include "opgrad/operators/reduce/running.h"
 #include "opgrad/tools/onnx/import/elements.h"
 #include "opgrad/tools/onnx/import/sizes.h"
 
