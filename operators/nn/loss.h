@@ -28,10 +28,12 @@ inline Var CrossEntropy(const Operand& logits, const Operand& label,
   return Apply("cross_entropy", {logits, label, options.weight}, attrs);
 }
 
-// The share of the labels whose class has the largest logit. The classes lie along `axis`.
-inline Var Accuracy(const Operand& logits, const Operand& label, int64_t axis = 1,
+// The share of the labels whose class has the largest logit. `axis` is as for CrossEntropy.
+inline Var Accuracy(const Operand& logits, const Operand& label, std::optional<int64_t> axis = {},
                     int64_t ignore_index = -100) {
-  return Apply("accuracy", {logits, label}, {{"axis", axis}, {"ignore_index", ignore_index}});
+  Attrs attrs = {{"ignore_index", ignore_index}};
+  if (axis) attrs.Set("axis", *axis);
+  return Apply("accuracy", {logits, label}, attrs);
 }
 
 struct BinaryCrossEntropyOptions {

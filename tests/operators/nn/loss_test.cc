@@ -53,6 +53,15 @@ TEST_P(LossTest, CrossEntropyAllowsMinusInfinityInOtherClasses) {
   EXPECT_THAT(Eval(Grad(Sum(first * first), {logits})[0]), Holds({0.1875, 0, -0.1875}));
 }
 
+TEST_P(LossTest, AccuracyFindsTheClassesWhereCrossEntropyDoes) {
+  const Var one = Input("one", {0, 2, 1});
+  EXPECT_THAT(Eval(Accuracy(one, Input("class", 1, DType::kInt64))), Holds(1));
+  const Var batch = Input("batch", {{1, -2}, {3, -4}});
+  const Var label = Input("label", {1, 1}, DType::kInt64);
+  EXPECT_THAT(Eval(Accuracy(batch, label)), Holds(0));
+  EXPECT_THAT(Eval(Accuracy(batch, label, 0)), Holds(0.5));
+}
+
 TEST_P(LossTest, CrossEntropyStaysExactAtLargeLogits) {
   const Var logits = Input("logits", {{1e30, 1e30}, {-1e4, 1e4}});
   const Var loss =
