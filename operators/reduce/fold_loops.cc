@@ -4,6 +4,7 @@
 #define HWY_TARGET_INCLUDE "opgrad/operators/reduce/fold_loops.cc"
 #include <hwy/foreach_target.h>
 
+#include "opgrad/operators/reduce/folds-inl.h"
 #include "opgrad/operators/reduce/lines-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -5,6 +5,8 @@
 //     const auto sum = line.Fold(Adding(), [=](auto at) OPGRAD_LAMBDA { return at.Load(x); });
 //     line.ForEach([=](auto at) OPGRAD_LAMBDA { at.Store(hn::Div(at.Load(x), at.Of(sum)), y); });
 //   });
+//
+// Adding and the other ways to fold are in folds-inl.h.
 
 #if defined(OPGRAD_LINES_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPGRAD_LINES_INL_H_
@@ -13,69 +15,14 @@
 #define OPGRAD_LINES_INL_H_
 #endif
 
-#include <limits>
+#include <algorithm>
+#include <type_traits>
 
 #include "opgrad/framework/kernel/row_loops-inl.h"
-#include "opgrad/framework/kernel/vector_math-inl.h"
 #include "opgrad/operators/reduce/lines.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
-
-// Ways to fold. Across gives every lane the fold of all of them.
-
-struct Adding {
-  static constexpr float kIdentity = 0;
-
-  template <class V>
-  HWY_INLINE V operator()(V a, V b) const {
-    return hn::Add(a, b);
-  }
-  template <class D, class V>
-  HWY_INLINE V Across(D d, V v) const {
-    return hn::SumOfLanes(d, v);
-  }
-};
-
-struct Multiplying {
-  static constexpr float kIdentity = 1;
-
-  template <class V>
-  HWY_INLINE V operator()(V a, V b) const {
-    return hn::Mul(a, b);
-  }
-  template <class D, class V>
-  HWY_INLINE V Across(D d, V v) const {
-    if constexpr (hn::MaxLanes(D()) > 1) {
-      constexpr hn::Half<D> half;
-      const auto product = Across(half, hn::Mul(LowerHalf(half, v), UpperHalf(half, v)));
-      return hn::Set(d, hn::GetLane(product));
-    }
-    return v;
-  }
-};
-
-// Without kKeepNan it is cheaper, and a NaN may or may not show in the result.
-template <bool kLargest, bool kKeepNan = true>
-struct Choosing {
-  static constexpr float kIdentity = (kLargest ? -1 : 1) * std::numeric_limits<float>::infinity();
-
-  template <class V>
-  HWY_INLINE V operator()(V a, V b) const {
-    constexpr hn::DFromV<V> d;
-    if constexpr (kKeepNan) return kLargest ? Maximum(d, a, b) : Minimum(d, a, b);
-    return kLargest ? hn::Max(a, b) : hn::Min(a, b);
-  }
-  template <class D, class V>
-  HWY_INLINE V Across(D d, V v) const {
-    if (kKeepNan && HWY_UNLIKELY(!hn::AllFalse(d, hn::IsNaN(v)))) return hn::NaN(d);
-    if constexpr (HWY_TARGET == HWY_EMU128) {
-      // There, Highway's search starts from a finite number.
-      if (hn::AllTrue(d, hn::Eq(v, hn::Set(d, kIdentity)))) return v;
-    }
-    return kLargest ? hn::MaxOfLanes(d, v) : hn::MinOfLanes(d, v);
-  }
-};
 
 // Highway's Iota fills an array each time, on some targets.
 template <typename T>
