@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "opgrad/framework/registry/op_info.h"
+#include "opgrad/framework/registry/attribute.h"
 
 namespace opgrad {
 
@@ -24,9 +24,5 @@ class Axes {
  private:
   std::optional<std::vector<int64_t>> axes_;
 };
-
-// The axes that an op's optional "axis" list names, from 0 up and in the given order. All of them
-// if the attribute is absent.
-std::vector<int64_t> AxesOf(const OpInfo& op, int rank);
 
 }  // namespace opgrad

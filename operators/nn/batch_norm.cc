@@ -2,6 +2,7 @@
 
 #include "opgrad/framework/autodiff/backward.h"
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/collective/collective.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/reduce.h"
@@ -29,7 +30,7 @@ Vars Normalize(const OpContext& op, const Var& x) {
   std::vector<int64_t> others;
   Size size = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axis == NormalizeAxis(op.Int("axis"), x.rank())) continue;
+    if (axis == AxisOf(op)) continue;
     others.push_back(axis);
     size = size * x.size(axis);
   }

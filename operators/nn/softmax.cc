@@ -8,11 +8,13 @@ namespace opgrad {
 namespace {
 
 // A scalar counts as a vector of one element, as in PyTorch.
-int AxisOf(const OpInfo& op) {
+int SoftmaxAxis(const OpInfo& op) {
   return NormalizeAxis(op.Int("axis"), std::max(op.shape("X").rank(), 1));
 }
 
-Axes ReducedAxis(const OpInfo& op) { return op.shape("X").rank() == 0 ? Axes() : Axes(AxisOf(op)); }
+Axes ReducedAxis(const OpInfo& op) {
+  return op.shape("X").rank() == 0 ? Axes() : Axes(SoftmaxAxis(op));
+}
 
 Var Total(const OpContext& op, const Var& x) { return Sum(x, ReducedAxis(op), true); }
 
@@ -23,7 +25,7 @@ Var BelowZero(const OpContext& op, const Var& x) {
 }
 
 Lines LinesOf(const OpInfo& op) {
-  return op.shape("X").rank() == 0 ? Lines() : Lines::Along(op.shape("X"), AxisOf(op));
+  return op.shape("X").rank() == 0 ? Lines() : Lines::Along(op.shape("X"), SoftmaxAxis(op));
 }
 
 // Shares the lines among threads, each of which calls `loop` on the buffers.
@@ -50,7 +52,7 @@ void AlongOneAxis(OpBuilder& record) {
       .Output("Out")
       .Attr("axis", -1, "The axis whose probabilities add up to 1.")
       .Shape([](const OpInfo& op) {
-        AxisOf(op);
+        SoftmaxAxis(op);
         return op.shape("X");
       })
       .Sample({{"X", Draw({5, 10})}})

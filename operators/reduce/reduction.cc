@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "opgrad/operators/axes.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {

@@ -2,6 +2,7 @@
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/reduce/lines.h"
 #include "opgrad/operators/reduce/plain_fold.h"
@@ -10,8 +11,6 @@
 
 namespace opgrad {
 namespace {
-
-int ScanAxis(const OpInfo& op) { return NormalizeAxis(op.Int("axis"), op.shape("X").rank()); }
 
 void ScanAttrs(OpBuilder& record) {
   record.RequiredAttr("axis", AttrType::kInt, "The axis to go along.")
@@ -56,7 +55,7 @@ void ScanRange(LineRange range, bool reverse, State initial, Step step, T*... ar
 
 template <typename State, typename Step, typename... T>
 Call BindScan(const KernelContext& k, State initial, Step step, Buffer<T>... buffers) {
-  return [=, lines = Lines::Along(k.shape("X"), ScanAxis(k)), reverse = k.Bool("reverse")] {
+  return [=, lines = LinesAlongAxis(k), reverse = k.Bool("reverse")] {
     const int64_t grain = std::max(lines.Holding(kCheapGrain), lines.LeastToWrite());
     ParallelFor(lines.count(), grain, [&](int64_t begin, int64_t end) {
       ScanRange({lines, begin, end}, reverse, initial, step, buffers.data()...);
@@ -72,7 +71,7 @@ template <typename T>
 using RunningOf = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
 
 TensorType TotalType(const OpInfo& op) {
-  ScanAxis(op);
+  AxisOf(op);
   return {TotalDType(op), op.shape("X")};
 }
 
@@ -161,7 +160,7 @@ OPGRAD_REGISTER_OP(linear_recurrence)
     .With(ScanAttrs)
     .Attr("initial", 0.0, "The first result.")
     .Shape([](const OpInfo& op) {
-      ScanAxis(op);
+      AxisOf(op);
       OPGRAD_REQUIRE(Compatible(op.shape("X"), op.shape("Addend")), op.Describe("X"), " and ",
                      op.Describe("Addend"), "; they must have the same shape.");
       return op.shape("X");

@@ -6,6 +6,7 @@
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/reduce/lines.h"
 #include "opgrad/operators/reduce/sort.h"
 #include "opgrad/operators/shape/shape.h"
@@ -13,15 +14,13 @@
 namespace opgrad {
 namespace {
 
-int SortedAxis(const OpInfo& op) { return NormalizeAxis(op.Int("axis"), op.shape("X").rank()); }
-
 Shape TopShape(const OpInfo& op) {
   const Shape k = op.ShapeAttr("k");
   OPGRAD_REQUIRE(k.rank() == 1, "k is ", k, "; it must be one number.");
   Shape shape = op.shape("X");
-  int64_t& size = shape[SortedAxis(op)];
+  int64_t& size = shape[AxisOf(op)];
   OPGRAD_REQUIRE(size == kUnknown || k[0] <= size, op.Describe("X"), " and k is ", k[0],
-                 "; it must not exceed the size of axis ", SortedAxis(op), ".");
+                 "; it must not exceed the size of axis ", AxisOf(op), ".");
   size = k[0];
   return shape;
 }
@@ -101,8 +100,8 @@ int64_t FindCandidates(const T* x, Lines lines, bool largest, int64_t k, Entries
 template <typename T>
 Call BindSelection(const KernelContext& k) {
   using Key = decltype(OrderOf(T()));
-  const Lines lines = Lines::Along(k.shape("X"), SortedAxis(k));
-  const Lines top = Lines::Along(k.shape("Indices"), SortedAxis(k));
+  const Lines lines = LinesAlongAxis(k);
+  const Lines top = Lines::Along(k.shape("Indices"), AxisOf(k));
   const int parts = PartCount(lines.count(), lines.Holding(kCheapGrain / 4));
   const int64_t room = RoundUp(lines.length, kAlignment);
   return [=, largest = k.Bool("largest"), x = k.Input<T>("X"), out = k.Output<int64_t>("Indices"),

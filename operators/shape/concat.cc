@@ -3,6 +3,7 @@
 #include "opgrad/framework/core/row_copy.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/shape/shape.h"
 #include "opgrad/operators/shape/window.h"
 
@@ -103,7 +104,7 @@ std::vector<int64_t> PartSizes(const OpInfo& op, int axis) {
 }
 
 std::vector<Window> PartWindows(const OpInfo& op) {
-  const int axis = NormalizeAxis(op.Int("axis"), op.shape("X").rank());
+  const int axis = AxisOf(op);
   std::vector<Window> windows;
   int64_t first = 0;
   for (int64_t size : PartSizes(op, axis)) {
@@ -132,9 +133,7 @@ OPGRAD_REGISTER_OP(concat)
     .Input("X", kDuplicable)
     .Output("Out")
     .Attr("axis", 0, "The axis along which they are joined.")
-    .Shape([](const OpInfo& op) {
-      return JoinedShape(op, NormalizeAxis(op.Int("axis"), op.shape("X").rank()));
-    })
+    .Shape([](const OpInfo& op) { return JoinedShape(op, AxisOf(op)); })
     .Kernel<kAnyDType>([](const KernelContext& k) -> Call { return ConcatKernel(k); })
     .Gradient([](const GradContext& op, Var dy) {
       Sizes sizes;
@@ -155,7 +154,7 @@ OPGRAD_REGISTER_OP(split)
     .SizesAttr("sizes", "Sizes", "As in PyTorch, sizes rather than the places to cut at.", false)
     .Attr("axis", 0, "The axis that is cut.")
     .Shape([](const OpInfo& op) {
-      const int axis = NormalizeAxis(op.Int("axis"), op.shape("X").rank());
+      const int axis = AxisOf(op);
       std::vector<Shape> shapes;
       for (int64_t size : PartSizes(op, axis)) shapes.emplace_back(op.shape("X"))[axis] = size;
       return shapes;

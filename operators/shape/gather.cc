@@ -2,9 +2,9 @@
 
 #include "opgrad/framework/core/row_copy.h"
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/shape/indexing.h"
 #include "opgrad/operators/shape/shape.h"
-#include "opgrad/operators/shape/window.h"
 
 namespace opgrad {
 namespace {

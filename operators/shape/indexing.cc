@@ -4,6 +4,7 @@
 
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/shape/shape.h"
 
 namespace opgrad {
@@ -17,7 +18,7 @@ Var NormalizedIndex(const OpContext& op) {
 }
 
 int IndexedAxis(const OpInfo& op) {
-  const int axis = NormalizeAxis(op.Int("axis"), op.shape("X").rank());
+  const int axis = AxisOf(op);
   const int64_t size = op.shape("X")[axis];
   const Argument& index = op.input_arguments()[op.def().InputIndex("Index")][0];
   if (index.value && size != kUnknown) {

@@ -1,13 +1,14 @@
 #include <algorithm>
 #include <span>
 
+#include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/math/math.h"
 #include "opgrad/operators/math/wrapping.h"
 #include "opgrad/operators/shape/indexing.h"
 #include "opgrad/operators/shape/shape.h"
-#include "opgrad/operators/shape/window.h"
 
 namespace opgrad {
 namespace {
@@ -209,9 +210,7 @@ OPGRAD_REGISTER_OP(scatter_clipped)
     .Output("Out")
     .Attr("axis", 0, "The axis of X that is indexed.")
     .Attr("accumulate", false, "Whether updates are added, rather than written.")
-    .Shape([](const OpInfo& op) {
-      return CheckUpdates(op, NormalizeAxis(op.Int("axis"), op.shape("X").rank()));
-    })
+    .Shape([](const OpInfo& op) { return CheckUpdates(op, AxisOf(op)); })
     .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
       if (!k.Bool("accumulate")) return BindScatter<T>(k, [](T, T update) { return update; });
       return BindScatter<T>(

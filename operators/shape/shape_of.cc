@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/axis_attr.h"
 
 namespace opgrad {
 
@@ -21,7 +22,7 @@ OPGRAD_REGISTER_OP(size_of)
     .Output("Out")
     .Attr("axis", 0, "Which size.")
     .Shape([](const OpInfo& op) {
-      NormalizeAxis(op.Int("axis"), op.shape("X").rank());
+      AxisOf(op);
       return TensorType{DType::kInt64, {}};
     })
     .Kernel<kAnyDType>([](const KernelContext& k) {

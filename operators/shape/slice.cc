@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "opgrad/framework/graph/op.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/shape/shape.h"
 #include "opgrad/operators/shape/window.h"
 

@@ -1,5 +1,6 @@
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/threads.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/shape/indexing.h"
 #include "opgrad/operators/shape/shape.h"
 
@@ -19,7 +20,7 @@ Shape ShapeAlongAxis(const OpInfo& op) {
 // For each element of the result, its place in the flattened X.
 Var FlatPlaces(const OpContext& op) {
   const Var x = op.Input("X");
-  const int indexed = NormalizeAxis(op.Int("axis"), x.rank());
+  const int indexed = AxisOf(op);
   Var flat;
   Size stride = 1;
   for (int axis = x.rank() - 1; axis >= 0; --axis) {

@@ -6,7 +6,6 @@
 #include "opgrad/framework/core/strided.h"
 #include "opgrad/framework/core/window.h"
 #include "opgrad/framework/registry/kernel.h"
-#include "opgrad/operators/reduce/lines.h"
 
 // What the operators that only move elements share.
 namespace opgrad {
@@ -44,10 +43,5 @@ class WindowKernel {
 
 // A kernel that writes all of X to `to`, a window of Out, and `value` to the rest.
 Call BindEmbedding(const KernelContext& k, const Window& to, double value);
-
-// Of the first X, along the op's `axis`.
-inline Lines LinesAlongAxis(const OpInfo& op) {
-  return Lines::Along(op.shape("X"), NormalizeAxis(op.Int("axis"), op.shape("X").rank()));
-}
 
 }  // namespace opgrad

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "opgrad/operators/axes.h"
+#include "opgrad/operators/axis_attr.h"
 #include "opgrad/operators/nn/labels.h"
 #include "opgrad/tools/onnx/export/rule.h"
 
