@@ -75,6 +75,15 @@ TensorType TotalType(const OpInfo& op) {
   return {TotalDType(op), op.shape("X")};
 }
 
+void RunningTotal(OpBuilder& record) {
+  record.Input("X")
+      .Output("Out")
+      .With(ScanAttrs)
+      .Shape(TotalType)
+      .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
+      .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+}
+
 // All the gradient that reaches each running total, if each is `slope` times the one before.
 Var Carried(const OpInfo& op, const Var& dy, const Var& slope) {
   return dy + Apply("linear_recurrence", {slope, slope * dy}, Reversed(op));
@@ -86,10 +95,7 @@ OPGRAD_REGISTER_OP(cumsum)
     .Doc(
         "The running sum along the axis, in X's shape. float32 is summed in float64. Integers and "
         "bools give int64.")
-    .Input("X")
-    .Output("Out")
-    .With(ScanAttrs)
-    .Shape(TotalType)
+    .With(RunningTotal)
     .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
       const auto step = [](RunningOf<T>& sum, int64_t at, const T* x, TotalOf<T>* out) {
         out[at] = static_cast<TotalOf<T>>(sum += x[at]);
@@ -97,18 +103,13 @@ OPGRAD_REGISTER_OP(cumsum)
       return BindScan(k, RunningOf<T>{0}, step, k.Input<T>("X"), k.Output<TotalOf<T>>("Out"));
     })
     .Gradient([](const GradContext& op, Var dy) { return Apply("cumsum", {dy}, Reversed(op)); })
-    .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {1.0, 3.0, 6.0}}}, {{"axis", 0}})
-    .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
-    .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+    .Example({{"X", {1.0, 2.0, 3.0}}}, {{"Out", {1.0, 3.0, 6.0}}}, {{"axis", 0}});
 
 OPGRAD_REGISTER_OP(cumprod)
     .Doc(
         "The running product along the axis, in X's shape. Derivatives of every order hold at "
         "zeros too. Integers and bools give int64.")
-    .Input("X")
-    .Output("Out")
-    .With(ScanAttrs)
-    .Shape(TotalType)
+    .With(RunningTotal)
     .Kernel<kAnyDType>([]<typename T>(const KernelContext& k) {
       const auto step = [](RunningOf<T>& product, int64_t at, const T* x, TotalOf<T>* out) {
         out[at] = static_cast<TotalOf<T>>(product *= x[at]);
@@ -120,16 +121,11 @@ OPGRAD_REGISTER_OP(cumprod)
       return Apply("linear_recurrence", {x, ZerosLike(x)}, from_one) * Carried(op, dy, x);
     })
     .Example({{"X", {2.0, 3.0, 4.0}}}, {{"Out", {2.0, 6.0, 24.0}}}, {{"axis", 0}})
-    .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
-    .Sample({{"X", {2.0, 0.0, -3.0, 0.0}}}, {{"axis", 0}})
-    .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+    .Sample({{"X", {2.0, 0.0, -3.0, 0.0}}}, {{"axis", 0}});
 
 OPGRAD_REGISTER_OP(logcumsumexp)
     .Doc("The logarithm of the running sum of exp(x) along the axis, without overflow.")
-    .Input("X")
-    .Output("Out")
-    .With(ScanAttrs)
-    .Shape(TotalType)
+    .With(RunningTotal)
     .Kernel([]<typename T>(const KernelContext& k) {
       const auto step = [](double& total, int64_t at, const T* x, T* out) {
         const double gap = total == x[at] ? 0 : std::abs(total - x[at]);
@@ -144,9 +140,7 @@ OPGRAD_REGISTER_OP(logcumsumexp)
       const Var share = Where(absent, 0, Exp(Where(absent, 0, x - y)));
       return share * Carried(op, dy, 1 - share);
     })
-    .Example({{"X", {0.0, 0.0, 1000.0}}}, {{"Out", {0.0, 0.693147, 1000.0}}}, {{"axis", 0}})
-    .Sample({{"X", Draw({2, 5, 3})}}, {{"axis", -2}, {"reverse", true}})
-    .Invalid({{"X", Draw({3})}}, {{"axis", 1}}, "out of range");
+    .Example({{"X", {0.0, 0.0, 1000.0}}}, {{"Out", {0.0, 0.693147, 1000.0}}}, {{"axis", 0}});
 
 OPGRAD_REGISTER_OP(linear_recurrence)
     .Doc(
