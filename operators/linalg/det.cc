@@ -1,6 +1,7 @@
 #include <bit>
 #include <numeric>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
 #include "opgrad/framework/graph/op.h"
@@ -27,7 +28,7 @@ class Elimination {
   template <typename T>
   Elimination(const T* matrix, int64_t size, bool for_cofactors, double* cells, int64_t* order)
       : size_(size),
-        padded_((size + kLanes - 1) / kLanes * kLanes),
+        padded_(RoundUp(size, kLanes)),
         width_(for_cofactors ? 2 * padded_ : padded_),
         cells_(cells),
         order_(order) {
@@ -137,7 +138,7 @@ template <typename T>
 Call BindElimination(const KernelContext& k, bool for_cofactors) {
   constexpr int64_t kLine = kAlignment / sizeof(double), kLeastForVectors = 7;
   const int64_t size = k.shape("X")[-1], cells = MultiplySizes(size, size);
-  const int64_t count = BatchShape(k).count(), padded = (size + kLine - 1) / kLine * kLine;
+  const int64_t count = BatchShape(k).count(), padded = RoundUp(size, kLine);
   const int parts = PartCount(count, kCheapGrain / (size + 3) / (size + 3) / (size / 4 + 3));
   const int64_t room = MultiplySizes(size, padded) * (for_cofactors ? 2 : 1);
   return [=, x = k.Input<T>("X"), out = k.Output<T>("Out"), work = k.Scratch<double>(parts * room),

@@ -81,7 +81,6 @@ OPGRAD_REGISTER_OP(nms)
     .Kernel([]<typename T>(const KernelContext& k) {
       const Shape& shape = k.shape("Out");
       const int64_t classes = shape[1], most = shape[2], count = k.shape("Scores")[2];
-      if (shape.count() == 0) return;
       const T *boxes = k.Input<T>("Boxes").data(), *scores = k.Input<T>("Scores").data();
       const T threshold = k.Input<T>("IouThreshold")[0];
       int64_t* out = k.Output<int64_t>("Out").data();

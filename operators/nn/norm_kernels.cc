@@ -1,5 +1,6 @@
 #include "opgrad/operators/nn/norm_kernels.h"
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/operators/nn/norm_rows.h"
 #include "opgrad/operators/wanted_output.h"
@@ -65,7 +66,7 @@ class BoundBackward {
         dscale_(WantedOutput<T>(k, "Scale@GRAD")),
         dbias_(WantedOutput<T>(k, "Bias@GRAD")),
         // Whole cache lines, so that threads share none.
-        width_(dscale_ || dbias_ ? (layout.entries + 15) / 16 * 32 : 0),
+        width_(dscale_ || dbias_ ? 2 * RoundUp(layout.entries, 16) : 0),
         recent_(k.Scratch<T>(rows_.parts * width_)),
         totals_(k.Scratch<double>(rows_.parts * width_)) {}
 

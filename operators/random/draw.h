@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/registry/kernel.h"
 
@@ -33,13 +34,12 @@ Call BindRandomTiles(const KernelContext& k, Work work) {
   return [work, words = k.Input<int64_t>("Key"), count = k.shape("Out").count()] {
     constexpr int64_t kTilesAThread = 4;
     const RandomKey key{static_cast<uint64_t>(words[0]), static_cast<uint64_t>(words[1])};
-    ParallelFor((count + kRandomTile - 1) / kRandomTile, kTilesAThread,
-                [&](int64_t tile, int64_t end) {
-                  for (; tile < end; ++tile) {
-                    const int64_t first = tile * kRandomTile;
-                    work(key, tile, first, std::min(kRandomTile, count - first));
-                  }
-                });
+    ParallelFor(DivideUp(count, kRandomTile), kTilesAThread, [&](int64_t tile, int64_t end) {
+      for (; tile < end; ++tile) {
+        const int64_t first = tile * kRandomTile;
+        work(key, tile, first, std::min(kRandomTile, count - first));
+      }
+    });
   };
 }
 
