@@ -128,8 +128,7 @@ Call BindProducts(const KernelContext& k) {
 OPGRAD_REGISTER_OP(gemm)
     .Doc(
         "The matrix product of the last two axes, [M, K] by [K, N]; the axes before them "
-        "broadcast. "
-        "Every other product is made of this one.")
+        "broadcast. Every other product is made of this one.")
     .Input("X")
     .Input("Y")
     .Output("Out")

@@ -24,8 +24,7 @@ Var Multiply(const Var& x, const Var& y) {
 OPGRAD_REGISTER_OP(matmul)
     .Doc(
         "NumPy's matrix product: [..., M, K] by [..., K, N] gives [..., M, N], and the leading "
-        "axes "
-        "broadcast. A vector counts as a row on the left and as a column on the right.")
+        "axes broadcast. A vector counts as a row on the left and as a column on the right.")
     .Input("X")
     .Input("Y")
     .Output("Out")

@@ -7,8 +7,7 @@ namespace opgrad {
 OPGRAD_REGISTER_OP(cast)
     .Doc(
         "x in another dtype. A float loses its fraction, saturates at an integer type's limits, "
-        "and "
-        "gives 0 if it is NaN. Integers wrap around. Anything but 0 is true.")
+        "and gives 0 if it is NaN. Integers wrap around. Anything but 0 is true.")
     .Input("X")
     .Output("Out")
     .RequiredAttr("dtype", AttrType::kDType, "The result's dtype.")

@@ -103,14 +103,13 @@ Var AttentionBody(const OpContext& op, Var query, Var key, Var value) {
 OPGRAD_REGISTER_OP(attention)
     .Doc(
         "softmax(scale * Query Key^T + Bias) Value: PyTorch's scaled_dot_product_attention, "
-        "without "
-        "dropout. Query is [..., L, E], Key [..., S, E], Value [..., S, V] and Out [..., L, V]; "
-        "the "
-        "leading axes broadcast. PyTorch's attn_mask is Mask if it is bool, true where a query may "
-        "see a key, and Bias if it is additive. Both broadcast to [..., L, S], and they combine "
-        "with each other and with is_causal. A query that sees no key gives zeros and zero "
-        "gradients. Hidden keys and values must still be finite. On the cpu back end memory grows "
-        "linearly with length, except for Bias's gradient, second derivatives and forward mode.")
+        "without dropout. Query is [..., L, E], Key [..., S, E], Value [..., S, V] and Out [..., "
+        "L, V]; the leading axes broadcast. PyTorch's attn_mask is Mask if it is bool, true where "
+        "a query may see a key, and Bias if it is additive. Both broadcast to [..., L, S], and "
+        "they combine with each other and with is_causal. A query that sees no key gives zeros and "
+        "zero gradients. Hidden keys and values must still be finite. On the cpu back end memory "
+        "grows linearly with length, except for Bias's gradient, second derivatives and forward "
+        "mode.")
     .Input("Query")
     .Input("Key")
     .Input("Value")

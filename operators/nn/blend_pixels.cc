@@ -45,8 +45,7 @@ OPGRAD_REGISTER_OP(blend_pixels)
         "Weighted sums of the pixels of X, which is [N, C, ...] with k spatial axes. Places and "
         "Weights are [N, k, taps, points], and the result is [N, C, points]. A point adds up each "
         "combination of one tap on every axis, with the product of their weights, or 1. A place "
-        "loses "
-        "its fraction, and pixels outside X are 0.")
+        "loses its fraction, and pixels outside X are 0.")
     .Input("X")
     .Input("Places", kNoGradient)
     .Input("Weights", kOptional)

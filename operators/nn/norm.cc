@@ -127,8 +127,7 @@ OPGRAD_REGISTER_OP(rms_norm_grad).Body(GradientOfBody).FastKernel(BindRows<false
 OPGRAD_REGISTER_OP(group_norm)
     .Doc(
         "Cuts the channels of X, [N, C, ...], into groups, and gives each group of each sample "
-        "mean "
-        "0 and biased variance 1. Then multiplies by Scale and adds Bias, both [C].")
+        "mean 0 and biased variance 1. Then multiplies by Scale and adds Bias, both [C].")
     .With(AnyNorm)
     .RequiredAttr("num_groups", AttrType::kInt, "It must divide C.")
     .Range(1)
@@ -161,9 +160,8 @@ OPGRAD_REGISTER_OP(group_norm_grad).Body(GradientOfBody).FastKernel(BindChannels
 OPGRAD_REGISTER_OP(instance_norm)
     .Doc(
         "Gives each channel of each sample of X, [N, C, L, ...], mean 0 and biased variance 1. "
-        "Then "
-        "multiplies by Scale and adds Bias, both [C]. It keeps no running statistics. A channel of "
-        "one value gives Bias, where PyTorch refuses it.")
+        "Then multiplies by Scale and adds Bias, both [C]. It keeps no running statistics. A "
+        "channel of one value gives Bias, where PyTorch refuses it.")
     .With(AnyNorm)
     .Shape([](const OpInfo& op) { return CheckChannels(op, 3); })
     .Body([](const OpContext& op, Var x) {

@@ -190,14 +190,11 @@ void Recurrent(OpBuilder& record) {
 OPGRAD_REGISTER_OP(lstm)
     .Doc(
         "One layer of a long short-term memory, as in PyTorch. Each step cuts x WeightIh + BiasIh "
-        "+ "
-        "h WeightHh + BiasHh into i, f, g and o, and sets c = sigmoid(f) c + sigmoid(i) tanh(g) "
-        "and "
-        "h = sigmoid(o) tanh(c). X is [T, N, I]. WeightIh is [I, 4H] and WeightHh [H, 4H], the "
+        "+ h WeightHh + BiasHh into i, f, g and o, and sets c = sigmoid(f) c + sigmoid(i) tanh(g) "
+        "and h = sigmoid(o) tanh(c). X is [T, N, I]. WeightIh is [I, 4H] and WeightHh [H, 4H], the "
         "transposes of PyTorch's; the biases are [4H]. The state starts as H0 and C0, [N, H], or "
-        "as "
-        "zeros. Out, [T, N, H], holds each step's h, and H and C the last state. T may be -1; each "
-        "length gets its own plan.")
+        "as zeros. Out, [T, N, H], holds each step's h, and H and C the last state. T may be -1; "
+        "each length gets its own plan.")
     .With(Recurrent)
     .Input("C0", kOptional)
     .Output("C")
@@ -224,10 +221,9 @@ OPGRAD_REGISTER_OP(lstm)
 OPGRAD_REGISTER_OP(gru)
     .Doc(
         "One layer of a gated recurrent unit, as in PyTorch. Each step cuts x WeightIh + BiasIh "
-        "into "
-        "xr, xz and xn, and h WeightHh + BiasHh into hr, hz and hn. With r = sigmoid(xr + hr), z = "
-        "sigmoid(xz + hz) and n = tanh(xn + r hn), it sets h = (1 - z) n + z h. The slots are "
-        "those of lstm, with 3H in place of 4H and no cell state.")
+        "into xr, xz and xn, and h WeightHh + BiasHh into hr, hz and hn. With r = sigmoid(xr + "
+        "hr), z = sigmoid(xz + hz) and n = tanh(xn + r hn), it sets h = (1 - z) n + z h. The slots "
+        "are those of lstm, with 3H in place of 4H and no cell state.")
     .With(Recurrent)
     .Example({{"X", {{{1.0}}}}, {"WeightIh", {{0.0, 0.0, 1.0}}}, {"WeightHh", {{0.0, 0.0, 0.0}}}},
              {{"Out", {{{0.3807971}}}}, {"H", {{0.3807971}}}})
@@ -252,8 +248,7 @@ OPGRAD_REGISTER_OP(recurrent_derivative)
         "What differentiating lstm or gru appends. Order 1 takes in Seeds a gradient for each of "
         "the cell's outputs, and gives one for each of its inputs that is present. Each further "
         "order is the gradient of the one before: it takes that one's Seeds and then one for each "
-        "of "
-        "its results, and gives a gradient for each of its inputs, Seeds included.")
+        "of its results, and gives a gradient for each of its inputs, Seeds included.")
     .With(RecurrentInputs)
     .Input("C0", kOptional)
     .Input("Seeds", kDuplicable)

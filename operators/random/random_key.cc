@@ -5,8 +5,7 @@ namespace opgrad {
 OPGRAD_REGISTER_OP(random_key)
     .Doc(
         "The key that a random op draws with: two int64 values that follow from the program's "
-        "seed, "
-        "the scope's step and `stream`. A random op that is given no key gets one of these.")
+        "seed, the scope's step and `stream`. A random op that is given no key gets one of these.")
     .Output("Out")
     .RequiredAttr("stream", AttrType::kInt, "Keys of different streams are independent.")
     .Range(0, INT32_MAX)

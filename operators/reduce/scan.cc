@@ -145,9 +145,8 @@ OPGRAD_REGISTER_OP(logcumsumexp)
 OPGRAD_REGISTER_OP(linear_recurrence)
     .Doc(
         "Along the axis, out[0] = initial and out[i + 1] = x[i] * out[i] + addend[i]. All three "
-        "have "
-        "one shape. Its gradient is the same recurrence in reverse, which gives prod derivatives "
-        "of every order without a division.")
+        "have one shape. Its gradient is the same recurrence in reverse, which gives prod "
+        "derivatives of every order without a division.")
     .Input("X")
     .Input("Addend")
     .Output("Out")

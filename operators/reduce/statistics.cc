@@ -76,8 +76,7 @@ Vars NormGradient(const OpContext& op) {
 OPGRAD_REGISTER_OP(var)
     .Doc(
         "The variance along the axes: sum((x - mean(x))^2) / max(n - ddof, 0) for n elements. It "
-        "is "
-        "centred, so a large mean costs no accuracy.")
+        "is centred, so a large mean costs no accuracy.")
     .With(Reduction)
     .Attr("ddof", 0, "What to take off n: 1 for the unbiased estimate.")
     .Body([](const OpContext& op, Var x) {
@@ -95,10 +94,8 @@ OPGRAD_REGISTER_OP(var)
 OPGRAD_REGISTER_OP(norm)
     .Doc(
         "sum(|x|^ord)^(1 / ord) along the axes. An ord of 0 counts the elements that are not 0, "
-        "and "
-        "inf and -inf give the largest and smallest magnitude. Several axes count as one vector, "
-        "as "
-        "in NumPy's vector_norm. Where the norm is 0, so are its derivatives.")
+        "and inf and -inf give the largest and smallest magnitude. Several axes count as one "
+        "vector, as in NumPy's vector_norm. Where the norm is 0, so are its derivatives.")
     .With(Reduction)
     .Attr("ord", 2.0, "The order of the norm.")
     .Body(NormOf)

@@ -143,8 +143,7 @@ OPGRAD_REGISTER_OP(top_k)
     .Doc(
         "The k largest or smallest values along the axis, best first, and their int64 positions. "
         "Both have X's shape with k along that axis. The first wins a tie, and NaN counts as "
-        "larger "
-        "than every number.")
+        "larger than every number.")
     .With(Selection)
     .Output("Values")
     .Output("Indices")
