@@ -283,7 +283,7 @@ TEST_P(ShapeOpsTest, GathersAlongEachAxis) {
 
 TEST_P(ShapeOpsTest, NamesAnIndexThatIsOutOfRange) {
   const Var x = Loose("x", {{1, 2}, {3, 4}}), column = Loose("column", {{0}, {0}});
-  const Var hollow = Input("hollow", Marked({2, 0}));
+  const Var hollow = Input("hollow", Marked({2, 0})), hollow_row = Input("row", Marked({1, 0}));
   for (int64_t bad : {int64_t{2}, int64_t{-3}, INT64_MIN, INT64_MAX}) {
     const Var index = Input(StrCat("index", bad), {bad}, kInt64);
     const std::string message = StrCat("index ", bad, " is out of range");
@@ -293,6 +293,7 @@ TEST_P(ShapeOpsTest, NamesAnIndexThatIsOutOfRange) {
     EXPECT_ERROR(Eval(TakeAlongAxis(x, Unsqueeze(index, 0))), message);
     EXPECT_ERROR(Eval(OneHot(index, 2)), message);
     EXPECT_ERROR(Gather(hollow, bad), message);
+    EXPECT_ERROR(Eval(ScatterAdd(hollow, index, hollow_row)), message);
   }
   EXPECT_ERROR(Eval(Gather(hollow, Loose("any", {0}, kInt64), 1)), "empty axis");
 }
