@@ -197,6 +197,22 @@ def collective_operators():
         assert_array_equal(value, np.array(wanted, "float64"), strict=True)
 
 
+def short_and_long_data():
+    """Up to 32 of these values travel with the description of the call."""
+    rank, size = og.world_rank(), og.world_size()
+    program = og.Program()
+    x, rows = program.input("x", (-1,), "float64"), program.input("rows", (-1,), "float64")
+    outputs = [ops.all_reduce(x), ops.broadcast(x, root=1), ops.all_gather(rows)]
+    executor = og.Executor(program)
+    for count in (1, 32, 33, 3000):
+        parts = [np.arange(count) + 0.5 * other for other in range(size)]
+        uneven = [part[: count - other % 2] for other, part in enumerate(parts)]
+        found = executor.run({x: parts[rank], rows: uneven[rank]}, outputs)
+        expected = [np.sum(parts, axis=0), parts[1], np.concatenate(uneven)]
+        for value, wanted in zip(found, expected, strict=True):
+            assert_array_equal(value, wanted, strict=True)
+
+
 def large_sums():
     """They go by slices, which are uneven here. Several of them travel at once."""
     rank, size = og.world_rank(), og.world_size()
@@ -257,6 +273,7 @@ def equals_one_process():
     compare(CASES[-1], rows=55, dtype="float32", tolerance=2e-5)
     metrics_of_the_whole_batch()
     collective_operators()
+    short_and_long_data()
     large_sums()
     the_transform()
 
@@ -320,14 +337,12 @@ def different_data():
     train(*build(), draw_data(ROWS + og.world_rank()))
 
 
-def different_large_calls():
-    different_calls(100_000)
-
-
-def different_calls(count=2):
+def different_calls():
+    """Each rank's arguments name an operator and a shape, as in all_reduce:2,3."""
+    op_type, sizes = sys.argv[2 + og.world_rank()].split(":")
     program = og.Program()
-    x = program.constant(np.ones(count + og.world_rank()), "float32")
-    og.Executor(program).run({}, [ops.all_reduce(x)])
+    x = program.constant(np.ones([int(size) for size in sizes.split(",")]), "float32")
+    og.Executor(program).run({}, [getattr(ops, op_type)(x)])
 
 
 def not_finite():

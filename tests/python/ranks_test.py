@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -61,11 +62,9 @@ def test_a_host_may_start_and_end_mpi_itself():
         ("not_finite", "step 2: the loss is NaN.\nOn rank 1, ", 1),
         ("checked", 'step 1: "w" is not finite.\nOn rank 0, op ', None),
         ("never_joins", "not every rank has joined", None),
-        ("different_large_calls", "100000 float32 values where rank 1 sums 100001", None),
         ("leaves_early", "rank 1 has ended", None),
         ("different_programs", "ranks 0 and 1 have different programs", None),
         ("different_data", "ranks 0 and 1 have different data", None),
-        ("different_calls", "rank 0 sums 2 float32 values where rank 1 sums 3", None),
     ],
 )
 def test_a_fault_ends_the_job_and_leaves_a_whole_checkpoint(fault, message, saved_step):
@@ -74,6 +73,23 @@ def test_a_fault_ends_the_job_and_leaves_a_whole_checkpoint(fault, message, save
     if saved_step is not None:
         assert json.loads(og.load_metadata("c")["opgrad.train"])["step"] == saved_step
         assert all(np.isfinite(value).all() for value in og.load_tensors("c").values())
+
+
+@pytest.mark.parametrize(
+    ("calls", "first", "second"),
+    [
+        ("all_reduce:2 all_reduce:3", "sums 2 float32 values", "sums 3"),
+        ("all_reduce:2 all_reduce:8000", "sums 2 float32 values", "sums 8000"),
+        ("all_reduce:100000 all_reduce:100001", "sums 100000 float32 values", "sums 100001"),
+        ("all_reduce:8000 broadcast:8000", "sums 8000 float32 values", "broadcasts 8000"),
+        ("broadcast:2000000 broadcast:99", "broadcasts 2000000 float32 values", "broadcasts 99"),
+        ("all_gather:1,99 all_gather:1,2000000", "gathers 198 float32 values", "gathers 4000000"),
+    ],
+)
+def test_different_calls_are_named_and_crash_no_rank(calls, first, second):
+    said = job(2, "different_calls", *calls.split(), fails=True)
+    assert re.search(f"rank 0 {first}.* where rank 1 {second} ", said), said
+    assert "Process received signal" not in said and "exited on signal" not in said
 
 
 def test_the_command_trains_a_saved_program_and_reports_once():

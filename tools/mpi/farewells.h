@@ -3,17 +3,9 @@
 #include <mpi.h>
 
 #include <cstdint>
-#include <span>
 #include <string>
-#include <vector>
 
 namespace opgrad::mpi {
-
-// Throws an Error unless `status` is MPI_SUCCESS.
-void Check(int status);
-
-// Whether all `requests` are complete. It does not wait.
-bool Done(std::span<MPI_Request> requests);
 
 // MPI lets a collective call wait for ever for a rank that will never make it. So each rank tells
 // the others when it leaves, and after how many calls.

@@ -2,7 +2,7 @@
 
 #include "opgrad/framework/core/error.h"
 #include "opgrad/framework/core/threads.h"
-#include "opgrad/tools/mpi/farewells.h"
+#include "opgrad/tools/mpi/status.h"
 
 namespace opgrad::mpi {
 namespace {
@@ -45,31 +45,15 @@ SlicedSum::Slice SlicedSum::ReceivedFrom(int distance) const {
 
 // Going by distance, the ranks do not all send to the same one first.
 void SlicedSum::Exchange(int distance, const Slice& sent, const Slice& received) {
-  awaited_.emplace_back((rank_ + size_ - distance) % size_, received);
-  Check(MPI_Isend(sent.data, sent.count, type_, (rank_ + distance) % size_, tag(), ranks_,
+  const int tag = tag_ + (added_ ? 1 : 0);
+  Check(MPI_Irecv(received.data, received.count, type_, (rank_ + size_ - distance) % size_, tag,
+                  ranks_, &requests_.emplace_back()));
+  Check(MPI_Isend(sent.data, sent.count, type_, (rank_ + distance) % size_, tag, ranks_,
                   &requests_.emplace_back()));
 }
 
-// Open MPI can write a long message past the end of a shorter buffer. So one of another size is
-// never taken, and the caller's comparison of what the ranks meant to do reports it.
-bool SlicedSum::Exchanged() {
-  std::erase_if(awaited_, [&](const auto& awaited) {
-    const auto& [source, slice] = awaited;
-    int arrived = 0, count = 0;
-    MPI_Status status;
-    Check(MPI_Iprobe(source, tag(), ranks_, &arrived, &status));
-    if (arrived == 0) return false;
-    Check(MPI_Get_count(&status, type_, &count));
-    if (count != slice.count) return false;
-    Check(MPI_Irecv(slice.data, slice.count, type_, source, tag(), ranks_,
-                    &requests_.emplace_back()));
-    return true;
-  });
-  return Done(requests_) && awaited_.empty();
-}
-
 bool SlicedSum::Advance() {
-  if (!Exchanged()) return false;
+  if (!Done(requests_)) return false;
   if (added_) return true;
   const Slice mine = SliceOf(rank_);
   for (int distance = 1; distance < size_; ++distance) {
@@ -80,7 +64,7 @@ bool SlicedSum::Advance() {
   for (int distance = 1; distance < size_; ++distance) {
     Exchange(distance, mine, SliceOf((rank_ + size_ - distance) % size_));
   }
-  return Exchanged();
+  return Done(requests_);
 }
 
 }  // namespace opgrad::mpi

@@ -3,7 +3,6 @@
 #include <mpi.h>
 
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "opgrad/framework/core/tensor.h"
@@ -15,8 +14,8 @@ namespace opgrad::mpi {
 // sends all of it up a tree and down again, and on two ranks takes twice as long.
 class SlicedSum {
  public:
-  // Starts it. `call` numbers it alike on all ranks. It receives into `scratch`, which it enlarges
-  // if need be. That and `values` must outlive it.
+  // Starts it. `call` and the type of `values` must be alike on all ranks. It receives into
+  // `scratch`, which it enlarges if need be. That and `values` must outlive it.
   SlicedSum(MPI_Comm ranks, int64_t call, const Tensor& values, MPI_Datatype type, Tensor& scratch);
 
   // Does what can be done without waiting, and says whether the sum is complete.
@@ -31,8 +30,6 @@ class SlicedSum {
   Slice SliceOf(int rank) const;
   Slice ReceivedFrom(int distance) const;
   void Exchange(int distance, const Slice& sent, const Slice& received);
-  bool Exchanged();
-  int tag() const { return tag_ + (added_ ? 1 : 0); }
 
   MPI_Comm ranks_;
   MPI_Datatype type_;
@@ -41,7 +38,6 @@ class SlicedSum {
   const Tensor& values_;
   const Tensor& scratch_;
   std::vector<MPI_Request> requests_;
-  std::vector<std::pair<int, Slice>> awaited_;  // By their source.
   bool added_ = false;
 };
 

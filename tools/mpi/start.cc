@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "opgrad/framework/core/error.h"
-#include "opgrad/tools/mpi/farewells.h"
+#include "opgrad/tools/mpi/status.h"
 
 namespace opgrad::mpi {
 
