@@ -54,7 +54,7 @@ struct TrainOptions {
 
   // A safetensors file. If it exists, training resumes from it, with its seed. It is written at the
   // start, at the end, on Ctrl-C, and whenever one of the two intervals has passed; 0 turns an
-  // interval off.
+  // interval off. It is an Error if another run of this machine is using it.
   std::string checkpoint;
   double checkpoint_seconds = 60;
   int64_t checkpoint_steps = 0;

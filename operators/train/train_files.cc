@@ -44,6 +44,10 @@ TrainFiles::TrainFiles(const Program& program, const Scope& scope, const VarRef&
   OPGRAD_REQUIRE(
       !SameFile(checkpoint_, log_) && !SameFile(checkpoint_, curve_) && !SameFile(log_, curve_),
       "the checkpoint, the log and the curve each need a file of their own.");
+  if (!checkpoint_.empty()) {
+    MakeFolderFor(checkpoint_);
+    checkpoint_lock_.emplace(checkpoint_);
+  }
   // Without the number of a default name, such as "cross_entropy@12".
   const std::string name = loss.In(program).name();
   const size_t at = name.find_last_not_of("0123456789");

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "opgrad/operators/train/checkpoint_lock.h"
 #include "opgrad/operators/train/history.h"
 
 namespace opgrad {
@@ -11,6 +12,7 @@ namespace opgrad {
 // file system in common.
 class TrainFiles {
  public:
+  // Throws an Error on rank 0 if another run is using the checkpoint.
   TrainFiles(const Program& program, const Scope& scope, const VarRef& loss,
              const TrainOptions& options);
 
@@ -29,6 +31,7 @@ class TrainFiles {
   const Scope scope_;
   std::string checkpoint_, log_, curve_;  // Empty on other ranks.
   std::string loss_name_;
+  std::optional<CheckpointLock> checkpoint_lock_;
 };
 
 }  // namespace opgrad

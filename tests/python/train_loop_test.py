@@ -120,6 +120,19 @@ def test_a_signal_saves_and_ends_the_command(data, number):
     assert_same_state("cut", "whole")
 
 
+def test_a_live_run_holds_its_checkpoint_and_a_killed_one_leaves_no_lock(data):
+    words = f"{TRAIN} --checkpoint=run/c --progress=false"
+    with start(f"{words} --epochs=99999999") as first:
+        try:
+            wait_for_step(first, "run/c", 0)
+            said = opgrad(f"{words} --log=run/log", 1)
+        finally:
+            first.kill()
+    assert 'another run is training with the checkpoint "run/c"' in said
+    opgrad(words)
+    assert os.listdir("run") == ["c"]
+
+
 def test_a_terminal_gets_a_bar(data):
     ours, theirs = pty.openpty()
     words = f"{TRAIN} --steps=999999999 --report_steps=999999999 --checkpoint="

@@ -154,6 +154,19 @@ TEST_F(TrainTest, LeavesACheckpointAloneThatDoesNotFit) {
   EXPECT_ERROR(Run({}, {.checkpoint = checkpoint_}), "is damaged");
 }
 
+TEST_F(TrainTest, ACheckpointServesOneRunAtATime) {
+  const std::string link = folder_ / "link", neighbour = folder_ / "run/other.safetensors";
+  std::filesystem::create_symlink("run/model.safetensors", link);
+  const auto start_others = [&](const TrainReport&) {
+    EXPECT_ERROR(Run({}, {.checkpoint = checkpoint_}), "another run is training");
+    EXPECT_ERROR(Run({}, {.checkpoint = link}), "another run is training");
+    EXPECT_EQ(Run({}, {.steps = 1, .checkpoint = neighbour}).step, 1);
+    return false;
+  };
+  EXPECT_EQ(Run({}, {.epochs = 2, .on_report = start_others, .checkpoint = checkpoint_}).step, 5);
+  EXPECT_EQ(Run({}, {.epochs = 2, .checkpoint = link}).step, 10);
+}
+
 TEST_F(TrainTest, AReportCanEndTraining) {
   const auto before_six = [](const TrainReport& report) { return report.step < 6; };
   EXPECT_EQ(Run({}, {.epochs = 9, .report_steps = 2, .on_report = before_six}).step, 6);
