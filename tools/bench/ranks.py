@@ -8,12 +8,15 @@ DistributedDataParallel on Gloo, plain and with its linear layers on oneDNN.
 """
 
 import argparse
+import gc
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,14 +52,23 @@ def opgrad_step(work: Workload, ranks: int) -> Step:
     return lambda: float(executor.run(work.batch, [loss])[0])
 
 
-def gloo_step(work: Workload, rank: int, ranks: int, onednn: bool, folder: Path) -> Step:
+@contextmanager
+def gloo_group(rank: int, ranks: int, folder: Path) -> Iterator[None]:
+    """Ends Gloo's threads: one that asks for the GIL while Python exits aborts the process."""
     import torch
-    from torch_peer import torch_step
 
-    if ranks > 1:
-        store = (folder / "store").as_uri()
-        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=ranks)
-    return torch_step(work, onednn=onednn, distributed=ranks > 1)
+    store = (folder / "store").as_uri()
+    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=ranks)
+    yield
+    gc.collect()  # The model lies in a cycle, and holds the group.
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+
+
+def measure(step: Step, count: int) -> dict[str, Any]:
+    losses = [step() for _ in range(3)]
+    seconds = statistics.median(seconds_each(step, 1) for _ in range(count))
+    return {"seconds": seconds, "losses": losses}
 
 
 def run_rank(args: argparse.Namespace) -> None:
@@ -64,12 +76,14 @@ def run_rank(args: argparse.Namespace) -> None:
     sizes = {key: int(value) for key, value in (size.split("=") for size in args.sizes)}
     work = part_of(args.workload, sizes, rank, ranks)
     if args.peer == "opgrad":
-        step = opgrad_step(work, ranks)
+        result = measure(opgrad_step(work, ranks), args.steps)
     else:
-        step = gloo_step(work, rank, ranks, args.peer == "torch-onednn", args.folder)
-    losses = [step() for _ in range(3)]
-    seconds = statistics.median(seconds_each(step, 1) for _ in range(args.steps))
-    (args.folder / f"{rank}.json").write_text(json.dumps({"seconds": seconds, "losses": losses}))
+        from torch_peer import torch_step
+
+        onednn = args.peer == "torch-onednn"
+        with gloo_group(rank, ranks, args.folder) if ranks > 1 else nullcontext():
+            result = measure(torch_step(work, onednn=onednn, distributed=ranks > 1), args.steps)
+    (args.folder / f"{rank}.json").write_text(json.dumps(result))
 
 
 def run_job(peer: str, ranks: int, transport: str) -> tuple[float, Any]:
