@@ -9,7 +9,6 @@
 A fine-tuning step is the forward pass, cross-entropy, the backward pass and AdamW on every weight.
 """
 
-import argparse
 import os
 import re
 import statistics
@@ -20,8 +19,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from harness import WARM_HEAP, make_parser, print_head, print_row, restart_unless_set
 from numpy.typing import NDArray
-from peers import WARM_HEAP
 from real_models import EXPORTED, FILES, Feeds, feeds_of, onnx_file, torch_twin
 
 import opgrad as og
@@ -120,9 +119,7 @@ def milliseconds(steps: list[Step], rounds: int) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("action", choices=["infer", "train"])
     parser.add_argument("files", nargs="*", help=", ".join(map("-".join, FILES)))
     parser.add_argument("--batch", type=int)
@@ -130,16 +127,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--profile", type=int, nargs="?", const=20, metavar="ROWS")
     args = parser.parse_args()
-    if not WARM_HEAP.keys() <= os.environ.keys():
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WARM_HEAP)
+    restart_unless_set(WARM_HEAP)
     trains = args.action == "train"
     known = {"-".join(file): file for file in (EXPORTED if trains else FILES)}
     if not known.keys() >= set(args.files):
         parser.error(f"the files to {args.action} are {', '.join(known)}")
     if not args.profile:
         peers = ["PyTorch", "PyTorch, fused AdamW"] if trains else ["ONNX Runtime"]
-        print(f"| File | Input | opgrad | {' | '.join(peers)} | Against {peers[0]} |")
-        print("|---" * (len(peers) + 4) + "|")
+        print_head("File", "Input", "opgrad", *peers, f"Against {peers[0]}")
     for file in args.files or known:
         name, by = known[file]
         batch, size = args.batch or SIZES[name][0], args.size or SIZES[name][1]
@@ -154,8 +149,8 @@ def main() -> None:
         else:
             theirs = [runtime_step(name, by, feeds)]
         times = milliseconds([ours, *theirs], args.rounds)
-        cells = " | ".join(f"{ms:,.1f}" for ms in times)
-        print(f"| {file} | {batch} x {size} | {cells} | {times[1] / times[0]:.2f}x |", flush=True)
+        cells = (f"{ms:,.1f}" for ms in times)
+        print_row(file, f"{batch} x {size}", *cells, f"{times[1] / times[0]:.2f}x")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from peers import WARM_HEAP
+from harness import WARM_HEAP, make_parser, print_head, print_row, restart_unless_set
 
 # A case that is this much slower than PyTorch is listed.
 SLOWEST = 1.25
@@ -98,27 +98,25 @@ def print_means(results: list[Result]) -> None:
             ratios["all"][column].append(result.ratio)
     ratios["all"] = ratios.pop("all")
     columns = [*(column for column in ratios["all"] if column != "all"), "all"]
-    print(f"\n| family | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    print()
+    print_head("family", *columns)
     for family, row in ratios.items():
         cells = [f"{geometric_mean(row[column]):.2f}" if row[column] else "" for column in columns]
-        print(f"| {family} | {' | '.join(cells)} |")
+        print_row(family, *cells)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a family, or the start of a name")
     parser.add_argument("--size", action="append", choices=[*USUAL_SIZES, "tall", "wide"])
     parser.add_argument("--dtype", choices=["float32", "float64"], default="float32")
     parser.add_argument("--cpp", action="store_true")
     args = parser.parse_args()
-    wanted = WARM_HEAP | (TORCH_ON_AVX2 if os.environ.get("OPGRAD_MAX_ISA") == "avx2" else {})
-    if not wanted.keys() <= os.environ.keys():
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | wanted)
+    limited = os.environ.get("OPGRAD_MAX_ISA") == "avx2"
+    restart_unless_set(WARM_HEAP | (TORCH_ON_AVX2 if limited else {}))
     warnings.simplefilter("ignore", UserWarning)
 
-    print("| case | size | pass | opgrad, us | PyTorch, us | ratio |\n" + "|---" * 6 + "|")
+    print_head("case", "size", "pass", "opgrad, us", "PyTorch, us", "ratio")
     results = []
     for result in sweep(args):
         results.append(result)

@@ -10,10 +10,8 @@ With conda-forge's PyTorch, preload its libsleef, or torch.compile falls back to
 The tuned forms of PyTorch cannot run burgers.
 """
 
-import argparse
 import json
 import math
-import os
 import resource
 import statistics
 import subprocess
@@ -24,10 +22,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import WARM_HEAP, make_parser, print_head, print_row, restart_unless_set, seconds_each
 from workloads import WORKLOADS, Step, Workload
-
-# Keeps glibc from handing large blocks back between steps, which can halve a peer's speed.
-WARM_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
 PEAK = Path(__file__).parents[2] / "build/tests/peak"
 FIGURES = ("step_us", "first_step_ms", "peak_mb")
@@ -46,13 +42,6 @@ def make_step(peer: str, work: Workload) -> Step:
     library, options = PEERS[peer]
     step: Step = getattr(import_module(f"{library}_peer"), f"{library}_step")(work, **options)
     return step
-
-
-def seconds_each(step: Step, count: int) -> float:
-    start = time.perf_counter()
-    for _ in range(count):
-        step()
-    return (time.perf_counter() - start) / count
 
 
 def measure(step: Step) -> dict[str, Any]:
@@ -103,20 +92,6 @@ def take_turns(workload: str, sizes: list[str], peers: list[str], rounds: int) -
     return best
 
 
-def print_row(*cells: str | float) -> None:
-    def text(cell: str | float) -> str:
-        if isinstance(cell, str):
-            return cell
-        return "fails" if cell == math.inf else f"{cell:,.{1 if cell < 10 else 0}f}"
-
-    print("| " + " | ".join(map(text, cells)) + " |", flush=True)
-
-
-def print_head(*names: str) -> None:
-    print_row(*names)
-    print("|---" * len(names) + "|")
-
-
 def compare(workloads: list[str], sizes: list[str], others: list[str], rounds: int) -> None:
     peers = ["opgrad", *(peer for peer in others if peer != "opgrad")]
     print_head("us a step", *peers, "against the fastest", "share of the peak")
@@ -145,9 +120,7 @@ def dump(work: Workload, step: Step, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("action", choices=["time", "compare", "dump"])
     parser.add_argument("workload", choices=WORKLOADS, nargs="?")
     parser.add_argument("rest", nargs="*", metavar="DIR or size=value")
@@ -155,8 +128,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2, help="of compare")
     parser.add_argument("--against", choices=PEERS, nargs="+", default=PEERS, help="of compare")
     args = parser.parse_args()
-    if not WARM_HEAP.keys() <= os.environ.keys():
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WARM_HEAP)
+    restart_unless_set(WARM_HEAP)
     sizes = [word for word in args.rest if "=" in word]
     folders = [word for word in args.rest if "=" not in word]
     if args.action == "compare":

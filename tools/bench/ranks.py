@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peers import WARM_HEAP, seconds_each
+from harness import WARM_HEAP, make_parser, print_head, print_row, seconds_each
 from workloads import WORKLOADS, Step, Workload
 
 PEERS = ["opgrad", "torch", "torch-onednn"]
@@ -105,16 +105,14 @@ def compare(rounds: int) -> None:
     for job, _, losses in runs:
         np.testing.assert_allclose(losses, runs[0][2], rtol=1e-4, err_msg=str(job))
     best = {job: min(seconds for other, seconds, _ in runs if other == job) for job in jobs}
-    print("| peer | transport | one rank, ms | two ranks, ms | speed-up |\n" + "|---" * 5 + "|")
+    print_head("peer", "transport", "one rank, ms", "two ranks, ms", "speed-up")
     for peer, way in pairs:
         one, two = 1e3 * best[peer, 1, "tcp"], 1e3 * best[peer, 2, way]
-        print(f"| {peer} | {way} | {one:.1f} | {two:.1f} | {one / two:.2f}x |")
+        print_row(peer, way, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("workload", choices=["transformer", "mlp"])
     parser.add_argument("sizes", nargs="*", metavar="size=value")
     parser.add_argument("--rounds", type=int, default=2)
