@@ -23,8 +23,7 @@ Shape LossShape(const OpInfo& op) {
 // is ignored, anything.
 Var Definition(const OpContext& op, const Var& logits, const Var& label, Var weight) {
   const int axis = ClassAxis(op);
-  const Var is_label = Apply("label_mask", {label, logits},
-                             {{"axis", axis}, {"ignore_index", op.Int("ignore_index")}});
+  const Var is_label = LabelMask(op, label, logits);
   const Var counts = Any(is_label, axis, true);
   const Var surprise = -LogSoftmax(Where(counts, logits, 0), axis);
 
@@ -80,6 +79,7 @@ OPGRAD_REGISTER_OP(cross_entropy)
     .Sample({{"Logits", Draw({5})}, {"Label", 3}}, {{"label_smoothing", 1.0}})
     .Sample({{"Logits", Draw({2, 3})}, {"Label", {-100, -100}}})
     .Invalid({{"Logits", Draw({2, 3})}, {"Label", {0, 3}}}, {}, "must be a class")
+    .Invalid({{"Logits", Draw({2, 0})}, {"Label", {0, 0}}}, {}, "no classes")
     .Invalid({{"Logits", Draw({2, 3})}, {"Label", {0, 1, 2}}}, {}, "Label must be [2]")
     .Invalid({{"Logits", Draw({2, 3})}, {"Label", {0, 1}}, {"Weight", Draw({2})}}, {},
              "for each class");

@@ -27,7 +27,15 @@ Shape LabelShape(const OpInfo& op) {
   OPGRAD_REQUIRE(Compatible(shape, op.shape("Label")), op.Describe("Logits"), " and ",
                  op.Describe("Label"), "; with the classes along axis ", axis, ", Label must be ",
                  shape, ".", shape.rank() > 1 ? " If they lie along another, give `axis`." : "");
+  const bool has_labels = std::ranges::all_of(sizes, [](int64_t size) { return size > 0; });
+  OPGRAD_REQUIRE(!has_labels || op.shape("Logits")[axis] != 0, op.Describe("Logits"),
+                 "; it has no classes along axis ", axis, ".");
   return shape;
+}
+
+Var LabelMask(const OpInfo& op, const Var& label, const Var& logits) {
+  return Apply("label_mask", {label, logits},
+               {{"axis", ClassAxis(op)}, {"ignore_index", op.Int("ignore_index")}});
 }
 
 Labels::Labels(const KernelContext& k)

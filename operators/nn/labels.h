@@ -14,6 +14,9 @@ int ClassAxis(const OpInfo& op);
 // Logits' shape without the class axis. It is an Error if Label has another.
 Shape LabelShape(const OpInfo& op);
 
+// `label_mask` with the attributes of `op`.
+Var LabelMask(const OpInfo& op, const Var& label, const Var& logits);
+
 // A kernel's view of Label, whichever integer type it has.
 class Labels {
  public:
