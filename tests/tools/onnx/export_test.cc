@@ -5,6 +5,7 @@
 
 #include "opgrad/framework/graph/op.h"
 #include "opgrad/framework/registry/registry.h"
+#include "opgrad/framework/testing/expected.h"
 #include "opgrad/framework/testing/instance.h"
 #include "opgrad/framework/testing/realize.h"
 #include "opgrad/opgrad.h"
