@@ -5,6 +5,7 @@
 With --check it writes nothing, and fails if they are stale.
 """
 
+import argparse
 import sys
 import textwrap
 from pathlib import Path
@@ -46,9 +47,12 @@ def ops_stub() -> str:
 
 
 def main() -> str | None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only say whether they are stale")
+    checks = parser.parse_args().check
     for name, text in {"_core.pyi": core_stub(), "ops.pyi": ops_stub()}.items():
         path = PACKAGE / name
-        if sys.argv[1:] != ["--check"]:
+        if not checks:
             path.write_text(text)
         elif path.read_text() != text:
             return f"{path} is stale. Run: build/venv/bin/python tools/python_stubs.py"
