@@ -39,10 +39,10 @@ HWY_INLINE hn::Vec<D> LoadBlocks(D d, const T* from, int64_t stride) {
   }
 }
 
-// Copies kBlockLanes rows of kLanes columns, from packed columns to packed rows.
-template <typename T>
+// Copies kBlockLanes rows of kWidth columns, from packed columns to packed rows.
+template <typename T, int64_t kWidth = kLanes<T>>
 HWY_INLINE void TransposeVectors(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-  constexpr hn::ScalableTag<T> d;
+  constexpr hn::CappedTag<T, kWidth> d;
   constexpr int kCount = kBlockLanes<T>;
   hn::Vec<decltype(d)> rows[kCount];
 #pragma GCC unroll 4

@@ -24,6 +24,20 @@ HWY_FLATTEN void MoveRows(const T* from, int64_t from_stride, T* to, int64_t to_
   }
 }
 
+template <typename T>
+HWY_FLATTEN void StreamRows(const T* from, int64_t from_stride, T* to, int64_t to_stride,
+                            int64_t rows, int64_t length) {
+  constexpr hn::ScalableTag<T> d;
+  const int64_t whole = length - length % row::kLanes<T>;
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < whole; j += row::kLanes<T>) {
+      hn::Stream(hn::LoadU(d, from + i * from_stride + j), d, to + i * to_stride + j);
+    }
+  }
+  if (whole == length) return;
+  MoveRows<T, false>(from + whole, from_stride, to + whole, to_stride, rows, length - whole);
+}
+
 // The transforms along one axis.
 struct OfImages {
   template <typename V>
@@ -119,15 +133,16 @@ HWY_FLATTEN void FromFilters(const T* taps, int64_t tap_stride, int64_t channels
 }
 
 template <typename T>
-HWY_FLATTEN bool ToFilters(const T* points, int64_t stride, int64_t channels, T* taps) {
-  return TransformSquare<T, OfFilters, 4, 3>(channels, Spaced(points, stride),
-                                             Spaced(taps, stride));
+HWY_FLATTEN bool ToFilters(const T* points, int64_t point_stride, int64_t channels, T* taps,
+                           int64_t tap_stride) {
+  return TransformSquare<T, OfFilters, 4, 3>(channels, Spaced(points, point_stride),
+                                             Spaced(taps, tap_stride));
 }
 
 template <typename T>
 ConvolutionLoops<T> Loops() {
-  return {MoveRows<T, false>, MoveRows<T, true>, Expand<T, 4>, Expand<T, 2>,
-          ToOutputs<T>,       FromFilters<T>,    ToFilters<T>};
+  return {MoveRows<T, false>, MoveRows<T, true>, StreamRows<T>,  Expand<T, 4>,
+          Expand<T, 2>,       ToOutputs<T>,      FromFilters<T>, ToFilters<T>};
 }
 
 ConvolutionLoops<float> FloatConvolutionLoops() { return Loops<float>(); }

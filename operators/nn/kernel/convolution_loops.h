@@ -15,6 +15,10 @@ struct ConvolutionLoops {
                         int64_t length);
   Rows copy, add;
 
+  // Copies past the caches, to rows that are aligned to kAlignment. Other threads see the values
+  // only after this one has called hwy::FlushStream.
+  Rows stream;
+
   // Winograd's transforms. Those that return a bool say whether what they wrote is finite.
   using Expand = void (*)(const T* const* pixels, int64_t channels, T* points, int64_t stride);
   Expand from_inputs;
@@ -22,7 +26,8 @@ struct ConvolutionLoops {
   bool (*to_outputs)(const T* points, int64_t stride, int64_t channels, T* const* pixels);
   void (*from_filters)(const T* taps, int64_t tap_stride, int64_t channels, T* points,
                        int64_t point_stride);
-  bool (*to_filters)(const T* points, int64_t stride, int64_t channels, T* taps);  // Its transpose.
+  bool (*to_filters)(const T* points, int64_t point_stride, int64_t channels, T* taps,
+                     int64_t tap_stride);  // Its transpose.
 };
 
 // Those for this machine.

@@ -1,5 +1,7 @@
 #include "opgrad/operators/nn/kernel/filter_forms.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -29,6 +31,7 @@ void ForEachBlock(int64_t rows, int64_t columns, int64_t width, const auto& visi
       visit(IndexRange{row, std::min(row + kBlockRows, rows)},
             IndexRange{column, std::min(column + width, columns)});
     }
+    hwy::FlushStream();
   });
 }
 
@@ -53,6 +56,9 @@ class Panels {
   int64_t width() const { return width_; }
   int64_t matrix_size() const { return MultiplySizes(rows_, RoundUp(columns_, width_)); }
   int64_t bytes() const { return MultiplySizes(count_ * sizeof(T), matrix_size()); }
+
+  // Panels that outgrow a core's cache are written past it, which saves reading each line first.
+  bool streamed() const { return bytes() >= 2 << 20; }
 
   T* At(void* data, int64_t row, int64_t column) const {
     return static_cast<T*>(data) + (column / width_ * rows_ + row) * width_ + column % width_;
@@ -123,7 +129,20 @@ struct Filters {
           }
         }
       }
+      hwy::FlushStream();
     });
+  }
+
+  // Writes a row of each point's matrix, given nine rows of taps that are `tap_stride` apart.
+  void WritePoints(const T* taps, int64_t tap_stride, int64_t length, const Panels<T>& panels,
+                   T* to) const {
+    if (!panels.streamed()) {
+      return loops.from_filters(taps, tap_stride, length, to, panels.matrix_size());
+    }
+    alignas(kAlignment) std::array<T, kWinogradPoints * kBlockColumns<T>> points;
+    loops.from_filters(taps, tap_stride, length, points.data(), kBlockColumns<T>);
+    loops.stream(points.data(), kBlockColumns<T>, to, panels.matrix_size(), kWinogradPoints,
+                 length);
   }
 
   int64_t out, in, taps;
@@ -147,14 +166,15 @@ Preparation FiltersForPatches(const ConvGeometry& g) {
   const Filters<T> f(g);
   if (g.result == ConvResult::kY) {
     const Panels<T> to(1, f.depth(), f.out);
+    const auto copy = to.streamed() ? f.loops.stream : f.loops.copy;
     return Describe("patches by outputs", g, to, [=](const T* w, void* data) {
       f.ForEachWithOutputsLast(
           w, to.width(), [&](IndexRange weights, IndexRange outputs, const T* block) {
             // Weights that are `taps` apart are neighbours in a patch.
             for (int64_t i = 0; i < std::min(f.taps, weights.size()); ++i) {
-              f.loops.copy(block + i * kBlockColumns<T>, f.taps * kBlockColumns<T>,
-                           to.At(data, f.InPatch(weights.begin + i), outputs.begin), to.width(),
-                           DivideUp(weights.size() - i, f.taps), outputs.size());
+              copy(block + i * kBlockColumns<T>, f.taps * kBlockColumns<T>,
+                   to.At(data, f.InPatch(weights.begin + i), outputs.begin), to.width(),
+                   DivideUp(weights.size() - i, f.taps), outputs.size());
             }
           });
     });
@@ -180,26 +200,23 @@ Preparation FiltersForWinograd(const ConvGeometry& g) {
   const Filters<T> f(g);
   if (g.result == ConvResult::kY) {
     const Panels<T> to(kWinogradPoints, f.in, f.out);
-    return Describe("points", g, to, [=, stride = to.matrix_size()](const T* w, void* data) {
+    return Describe("points", g, to, [=](const T* w, void* data) {
       f.ForEachWithOutputsLast(
           w, to.width(), [&](IndexRange weights, IndexRange outputs, const T* block) {
             for (int64_t i = 0; i < weights.size(); i += 9) {
-              f.loops.from_filters(block + i * kBlockColumns<T>, kBlockColumns<T>, outputs.size(),
-                                   to.At(data, (weights.begin + i) / 9, outputs.begin), stride);
+              f.WritePoints(block + i * kBlockColumns<T>, kBlockColumns<T>, outputs.size(), to,
+                            to.At(data, (weights.begin + i) / 9, outputs.begin));
             }
           });
     });
   }
   const Panels<T> to(kWinogradPoints, f.out, f.in);
-  return Describe("turned points", g, to, [=, stride = to.matrix_size()](const T* w, void* data) {
-    f.ForEachWithInputsLast(
-        w, to.width(), [&](int64_t output, IndexRange, IndexRange inputs, const T* block) {
-          if (output + 1 < f.out) {
-            Prefetch(to.At(data, output + 1, inputs.begin), stride, kWinogradPoints, inputs.size());
-          }
-          f.loops.from_filters(block + 8 * kBlockColumns<T>, -kBlockColumns<T>, inputs.size(),
-                               to.At(data, output, inputs.begin), stride);
-        });
+  return Describe("turned points", g, to, [=](const T* w, void* data) {
+    f.ForEachWithInputsLast(w, to.width(),
+                            [&](int64_t output, IndexRange, IndexRange inputs, const T* block) {
+                              f.WritePoints(block + 8 * kBlockColumns<T>, -kBlockColumns<T>,
+                                            inputs.size(), to, to.At(data, output, inputs.begin));
+                            });
   });
 }
 
@@ -223,21 +240,17 @@ bool FiltersFromWinograd(const ConvGeometry& g, PartScratch<T> sums, int parts,
                          int64_t point_stride, T* w) {
   const Filters<T> f(g);
   std::atomic<bool> finite = true;
-  f.FillWithOutputsLast(w, [&](IndexRange weights, IndexRange outputs, T* block) {
-    alignas(kAlignment) std::array<T, kWinogradPoints * kBlockColumns<T>> total;
-    for (int64_t i = 0; i < weights.size(); i += 9) {
-      const int64_t input = (weights.begin + i) / 9, at = input * f.out + outputs.begin;
-      for (int part = 0; part < parts; ++part) {
-        if (input + 2 < f.in) {
-          Prefetch(sums[part] + at + 2 * f.out, point_stride, kWinogradPoints, outputs.size());
-        }
-        (part == 0 ? f.loops.copy : f.loops.add)(sums[part] + at, point_stride, total.data(),
-                                                 kBlockColumns<T>, kWinogradPoints, outputs.size());
+  ParallelFor(f.out * f.in, kCheapGrain / 9, [&](int64_t begin, int64_t end) {
+    constexpr int64_t kWidth = kBlockColumns<T>;
+    alignas(kAlignment) std::array<T, 9 * kWidth> taps;
+    for (int64_t at = begin; at < end; at += kWidth) {
+      const int64_t count = std::min(kWidth, end - at);
+      T* const total = sums[0] + at;
+      for (int part = 1; part < parts; ++part) {
+        f.loops.add(sums[part] + at, point_stride, total, point_stride, kWinogradPoints, count);
       }
-      if (!f.loops.to_filters(total.data(), kBlockColumns<T>, outputs.size(),
-                              block + i * kBlockColumns<T>)) {
-        finite = false;
-      }
+      if (!f.loops.to_filters(total, point_stride, count, taps.data(), kWidth)) finite = false;
+      f.transpose(taps.data(), kWidth, 9, count, w + at * 9, 9);
     }
   });
   return finite;

@@ -3,7 +3,7 @@
 #include "opgrad/operators/nn/kernel/convolution.h"
 
 // W is stored as [out, in, taps]. Products with channels-last images need it as packed right-hand
-// matrices (ProductSpec::packed_b), and give its gradient with the output channels innermost.
+// matrices (ProductSpec::packed_b), and give its gradient in other orders too.
 namespace opgrad {
 
 // [taps * in, out] for a convolution, and [out, taps * in] for the gradient of X.
@@ -15,9 +15,9 @@ Preparation FiltersForPatches(const ConvGeometry& g);
 template <typename T>
 Preparation FiltersForWinograd(const ConvGeometry& g);
 
-// These write W's gradient, given as a sum over `parts` of [taps * in, out], or of an [in, out] for
-// each point with `point_stride` between them. The second returns whether the result is
-// finite.
+// These write W's gradient, given as a sum over `parts` of [taps * in, out], or of an [out, in] for
+// each point with `point_stride` between them. The second overwrites the first part, and returns
+// whether the result is finite.
 template <typename T>
 void FiltersFromPatches(const ConvGeometry& g, PartScratch<T> sums, int parts, T* w);
 template <typename T>

@@ -12,12 +12,18 @@ HWY_BEFORE_NAMESPACE();
 namespace opgrad::HWY_NAMESPACE {
 namespace {
 
-// The last blocks overlap those before, so that only a tiny matrix goes an element at a time.
-template <typename T>
+namespace pack = product::HWY_NAMESPACE;
+
+// Takes the widest vector that the rows fill. The last blocks overlap those before, so that only a
+// tiny matrix goes an element at a time.
+template <typename T, int64_t kRows = pack::kLanes<T>>
 void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
                int64_t to_stride) {
-  namespace pack = product::HWY_NAMESPACE;
-  constexpr int64_t kRows = pack::kLanes<T>, kColumns = pack::kBlockLanes<T>;
+  constexpr int64_t kColumns = pack::kBlockLanes<T>;
+  if constexpr (kRows > kColumns) {
+    if (rows < kRows)
+      return Transpose<T, kRows / 2>(from, from_stride, rows, columns, to, to_stride);
+  }
   if (rows < kRows || columns < kColumns) {
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t j = 0; j < columns; ++j) to[j * to_stride + i] = from[i * from_stride + j];
@@ -27,8 +33,8 @@ void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns
   for (int64_t row = 0; row < rows; row += kRows) {
     for (int64_t column = 0; column < columns; column += kColumns) {
       const int64_t i = std::min(row, rows - kRows), j = std::min(column, columns - kColumns);
-      pack::TransposeVectors(from + i * from_stride + j, from_stride, to + j * to_stride + i,
-                             to_stride);
+      pack::TransposeVectors<T, kRows>(from + i * from_stride + j, from_stride,
+                                       to + j * to_stride + i, to_stride);
     }
   }
 }

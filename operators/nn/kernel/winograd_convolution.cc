@@ -110,7 +110,8 @@ class Winograd {
     const int64_t fitting = kBlockBytes / sizeof(T) / kWinogradPoints / (in_ + out_);
     const int64_t least = (to_weights() ? 2 : 1) * kLeastTilesInBlock;  // Sums are also written.
     const int64_t tiles = shared_ ? kTilesInSharedBlock : std::max(fitting, least);
-    const int64_t rows = std::max<int64_t>(tiles / across_, 1), parts = shared_ ? 1 : ThreadCount();
+    const int64_t rows = std::max<int64_t>((tiles + across_ / 2) / across_, 1),
+                  parts = shared_ ? 1 : ThreadCount();
     const int64_t blocks = parts * std::max<int64_t>(rows_ / parts / rows, 1);
     return DivideUp(rows_, blocks);
   }
@@ -119,7 +120,7 @@ class Winograd {
     const int64_t tiles = rows * across_;
     ProductSpec spec = {DTypeOf<T>(), tiles, out_, in_, {in_, 1}, {}, out_};
     if (to_weights())
-      spec = {DTypeOf<T>(), in_, out_, tiles, {1, in_}, {out_, 1}, out_, blocks_ > parts_};
+      spec = {DTypeOf<T>(), out_, in_, tiles, {1, out_}, {in_, 1}, in_, blocks_ > parts_};
     spec.packed_b = !to_weights();
     return MatrixProduct(spec, 1);
   }
@@ -183,7 +184,7 @@ class Winograd {
         T* const y = to + point * to_stride;
         const ThreadMemory scratch = product_.From(thread);
         if (to_weights()) {
-          multiply(a, y, sums_[part] + point * SumStride(), scratch, {}, Upcoming(block, point));
+          multiply(y, a, sums_[part] + point * SumStride(), scratch, {}, Upcoming(block, point));
         } else {
           multiply(a, &filters_[filters_.size() / kWinogradPoints * point], y, scratch, {},
                    Upcoming(block, point));
@@ -265,7 +266,7 @@ class Winograd {
   PartScratch<T> from_points_, to_points_;  // [points][tiles][channels]
   ThreadBuffer<T> outside_;
   ThreadBuffer<std::byte> product_;
-  PartScratch<T> sums_;  // [points][in][out]
+  PartScratch<T> sums_;  // [points][out][in]
   Buffer<const std::byte> filters_{nullptr, 0};
   const Epilogue* epilogue_ = nullptr;
   Call direct_;
