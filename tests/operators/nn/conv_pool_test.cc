@@ -203,6 +203,8 @@ INSTANTIATE_TEST_SUITE_P(
         KernelCase{"Dilated", {6, 5, 30, 19}, {16, 5, 2, 3}, {.padding = {2}, .dilation = {1, 3}}},
         KernelCase{"LongFilter", {2, 3, 150}, {17, 3, 77}, {.stride = {3}, .padding = {80}}},
         KernelCase{"Strided", {3, 18, 9, 8}, {20, 18, 3, 2}, {.stride = {2}, .padding = {1}}},
+        KernelCase{"FiltersBeyondTheCache", {1, 250, 3, 3}, {251, 250, 3, 3}, {.padding = {1}}},
+        KernelCase{"NoWindowWhollyInside", {2, 3, 9, 2}, {16, 3, 3, 5}, {.padding = {1, 3}}},
         KernelCase{"Depthwise", {3, 19, 9, 8}, {19, 1, 3, 3}, {.padding = {1}, .groups = 19}},
         KernelCase{"GroupsChannelsLast",
                    {3, 20, 32},
