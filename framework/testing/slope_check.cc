@@ -160,8 +160,12 @@ class LeafCheck {
             ? StrCat("along a random direction ", Values(whole, 1), ", most of all ",
                      Place(element))
             : StrCat(Place(element), " ", Values(element, element.direction.values[0]));
+    const char* const hint = element.numeric.all_finite
+                                 ? ""
+                                 : " Some outputs are not finite: does the input need a Domain?";
     return {CheckResult::kFailed, name(),
-            StrCat(check_.what, " of ", Quoted(name()), " ", detail, ". Seed ", check_.seed, ".")};
+            StrCat(check_.what, " of ", Quoted(name()), " ", detail, ".", hint, " Seed ",
+                   check_.seed, ".")};
   }
 
   CheckResult NotDifferentiable(const Probe& element) const {

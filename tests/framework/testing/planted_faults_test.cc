@@ -216,6 +216,12 @@ constexpr Fault kGradientFaults[] = {
        op.With(RootFromFive).Gradient([](Var, Var, Var x) { return ZerosLike(x); });
        op.Example({{"X", {6.0, 9.0}}}, {{"Out", {1.0, 2.0}}});
      }},
+    {"right_but_for_its_domain", Check::kGradient, "X", "need a Domain",
+     [](OpBuilder& op) {
+       op.Doc("log(x).").Input("X").Output("Out").Body([](Var x) { return Log(x); });
+       op.Gradient([](Var dy, Var, Var x) { return dy / x; });
+       op.Example({{"X", 1.0}}, {{"Out", 0.0}}).Sample({{"X", {-1.0, 2.0}}});
+     }},
     {"never_inside_domain", Check::kGradient, "", "Give it a Domain",
      [](OpBuilder& op) { op.With(RootFromFive).Example({{"X", 5.0}}, {{"Out", 0.0}}); }},
     {"second_order_only", Check::kSecondOrder, "B", "second-order", RuleForB<RightOnlyOnce>},
