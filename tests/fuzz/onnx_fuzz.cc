@@ -38,7 +38,7 @@ void SpellOut(TensorProto& tensor) {
 // A case's model, with its small feeds, which are axes, sizes and the like, as initializers.
 std::string SeedFrom(const fs::path& folder) {
   ModelProto model;
-  model.ParseFromString(ReadFile(folder / "model.onnx"));
+  OPGRAD_REQUIRE(model.ParseFromString(ReadFile(folder / "model.onnx")), "this is no model.");
   for (int i = 0; i < model.graph().input_size(); ++i) {
     const fs::path path = folder / "test_data_set_0" / StrCat("input_", i, ".pb");
     TensorProto feed;
@@ -102,7 +102,7 @@ void Mutate(ModelProto& model, Dice& dice) {
 void Use(std::string_view bytes) {
   const Program program = ImportOnnx(AsFile(bytes, ".onnx")).program;
   ModelProto model;
-  model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return;
   program.set_seed(model.model_version());
   Exercise(program);
 }
