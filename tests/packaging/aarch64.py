@@ -28,6 +28,8 @@ def compiles(entry: dict[str, str]) -> bool:
 
 def main() -> int:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
+    # Generated sources hold no vector code, and may not have been made yet.
+    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
     entries = [entry for entry in entries if HIGHWAY.search(Path(entry["file"]).read_text())]
     entries = [entry for entry in entries if re.search("|".join(sys.argv[1:]), entry["file"])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
