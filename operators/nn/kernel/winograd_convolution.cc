@@ -110,8 +110,8 @@ class Winograd {
     const int64_t fitting = kBlockBytes / sizeof(T) / kWinogradPoints / (in_ + out_);
     const int64_t least = (to_weights() ? 2 : 1) * kLeastTilesInBlock;  // Sums are also written.
     const int64_t tiles = shared_ ? kTilesInSharedBlock : std::max(fitting, least);
-    const int64_t rows = std::max<int64_t>((tiles + across_ / 2) / across_, 1),
-                  parts = shared_ ? 1 : ThreadCount();
+    const int64_t rows = std::max<int64_t>((tiles + across_ / 2) / across_, 1);
+    const int64_t parts = shared_ ? 1 : ThreadCount();
     const int64_t blocks = parts * std::max<int64_t>(rows_ / parts / rows, 1);
     return DivideUp(rows_, blocks);
   }
