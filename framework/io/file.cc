@@ -16,18 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The name to rename onto, with links followed, unless `path` is not a regular file or is one of
-// the process's open descriptors, whose other users would be left writing to the old file.
-std::optional<fs::path> ReplaceableName(fs::path path) {
-  std::error_code error;
-  const fs::file_type type = fs::status(path, error).type();
-  if (type != fs::file_type::regular && type != fs::file_type::not_found) return {};
-  for (; fs::is_symlink(path, error); path = path.parent_path() / fs::read_symlink(path)) {
-    if (fs::equivalent(path.parent_path(), "/dev/fd", error)) return {};
-  }
-  return path;
-}
-
 // Waits for the file's lock, and says whether `name` is still that file.
 bool Lock(const OpenFile& file, const fs::path& name) {
   // Some file systems have no locks. They matter only if two writers share a path.
@@ -106,6 +94,17 @@ void Replace(const fs::path& path, const std::vector<std::string_view>& pieces) 
 }
 
 }  // namespace
+
+std::optional<std::string> ReplaceableName(const std::string& path) {
+  std::error_code error;
+  const fs::file_type type = fs::status(path, error).type();
+  if (type != fs::file_type::regular && type != fs::file_type::not_found) return {};
+  fs::path name = path;
+  for (; fs::is_symlink(name, error); name = name.parent_path() / fs::read_symlink(name)) {
+    if (fs::equivalent(name.parent_path(), "/dev/fd", error)) return {};
+  }
+  return name;
+}
 
 std::string ReadFile(const std::string& path, int64_t most) try {
   const InputFile file(path, most);

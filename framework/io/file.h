@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,5 +21,10 @@ void WriteFile(const std::string& path, std::string_view contents);
 
 // WriteFile, for contents that lie in several places.
 void WriteFileInPieces(const std::string& path, const std::vector<std::string_view>& pieces);
+
+// The name that WriteFile renames onto, with links followed. None if `path` is not a regular file
+// or is one of the process's open descriptors, whose other users would be left writing to the old
+// file.
+std::optional<std::string> ReplaceableName(const std::string& path);
 
 }  // namespace opgrad

@@ -5,21 +5,12 @@
 #include <filesystem>
 
 #include "opgrad/framework/core/error.h"
+#include "opgrad/framework/io/file.h"
 
 namespace opgrad {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A save follows links, also to a file that does not exist yet.
-fs::path FollowLinks(fs::path path) {
-  constexpr int kMostLinks = 40;
-  std::error_code ignored;
-  for (int links = 0; links < kMostLinks && fs::is_symlink(path, ignored); ++links) {
-    path = path.parent_path() / fs::read_symlink(path, ignored);
-  }
-  return path;
-}
 
 // Returns the type of lock that the command leaves in its request, or F_UNLCK if it fails.
 int ControlLock(const OpenFile& file, int command, int16_t type, off_t offset) {
@@ -34,10 +25,11 @@ int ControlLock(const OpenFile& file, int command, int16_t type, off_t offset) {
 }  // namespace
 
 CheckpointLock::CheckpointLock(const std::string& path) {
-  const fs::path file = FollowLinks(path);
-  folder_ = OpenFile::TryOpen(file.parent_path() / ".", O_RDONLY | O_DIRECTORY);
+  const std::optional<fs::path> file = ReplaceableName(path);
+  if (!file) return;
+  folder_ = OpenFile::TryOpen(file->parent_path() / ".", O_RDONLY | O_DIRECTORY);
   if (!folder_) return;
-  offset_ = static_cast<off_t>(std::hash<std::string>()(file.filename()) >> 2);
+  offset_ = static_cast<off_t>(std::hash<std::string>()(file->filename()) >> 2);
   // A folder takes only read locks, which do not exclude each other. So each run takes its own, and
   // then asks whether there is another.
   ControlLock(folder_, F_OFD_SETLK, F_RDLCK, offset_);

@@ -14,8 +14,8 @@ namespace opgrad {
 // a killed run. So this locks one byte of the folder, at an offset that the file's name gives.
 class CheckpointLock {
  public:
-  // Throws an Error if another holds it. It holds nothing if the folder cannot be read or locked,
-  // which need not keep a run from saving.
+  // Throws an Error if another holds it. It holds nothing for a pipe or a device, or if the folder
+  // cannot be read or locked, which need not keep a run from saving.
   explicit CheckpointLock(const std::string& path);
   CheckpointLock(const CheckpointLock&) = delete;
   ~CheckpointLock();
