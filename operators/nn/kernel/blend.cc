@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "opgrad/framework/core/rounding.h"
 #include "opgrad/framework/core/threads.h"
 #include "opgrad/framework/core/wide.h"
 #include "opgrad/operators/wanted_output.h"
@@ -76,7 +77,7 @@ class Blender {
         axis_taps_(k.shape("Places")[2]),
         taps_(taps),
         points_(k.shape("Places")[3]),
-        chunks_((points_ + kChunk - 1) / kChunk),
+        chunks_(DivideUp(points_, kChunk)),
         x_(k.Input<T>("X")),
         place_steps_(TakePlaceSteps(k)),
         places_(k.Input<T>("Places")),

@@ -35,17 +35,6 @@ void ForEachBlock(int64_t rows, int64_t columns, int64_t width, const auto& visi
   });
 }
 
-// A block's rows are more streams than the processor follows by itself.
-template <typename T>
-[[gnu::always_inline]] inline void Prefetch(const T* first, int64_t stride, int64_t rows,
-                                            int64_t length) {
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < length; i += kAlignment / sizeof(T)) {
-      __builtin_prefetch(first + row * stride + i, 0, 2);
-    }
-  }
-}
-
 // Equal packed matrices, one after another.
 template <typename T>
 class Panels {
@@ -84,10 +73,15 @@ struct Filters {
   // Where a weight of a filter stands in a patch.
   int64_t InPatch(int64_t weight) const { return weight % taps * in + weight / taps; }
 
+  // A block's rows are more streams than the processor follows by itself.
   [[gnu::always_inline]] void PrefetchNextBlock(const T* w, IndexRange weights,
                                                 IndexRange outputs) const {
-    Prefetch(w + outputs.begin * depth() + weights.end, depth(), outputs.size(),
-             std::min(kBlockRows, depth() - weights.end));
+    const int64_t end = std::min(weights.end + kBlockRows, depth());
+    for (int64_t output = outputs.begin; output < outputs.end; ++output) {
+      for (int64_t i = weights.end; i < end; i += kAlignment / sizeof(T)) {
+        __builtin_prefetch(w + output * depth() + i, 0, 2);
+      }
+    }
   }
 
   // Calls visit(weights, outputs, block) with a row of the block for each weight.
