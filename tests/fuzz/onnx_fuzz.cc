@@ -102,7 +102,9 @@ void Mutate(ModelProto& model, Dice& dice) {
 void Use(std::string_view bytes) {
   const Program program = ImportOnnx(AsFile(bytes, ".onnx")).program;
   ModelProto model;
-  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return;
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    Finding("what protobuf refuses was imported");
+  }
   program.set_seed(model.model_version());
   Exercise(program);
 }
